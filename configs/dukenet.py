@@ -1,0 +1,69 @@
+"""DukeNet (Meng et al., SIGIR 2020): the paper's run on Wizard of Wikipedia.
+
+python train.py --config=configs/dukenet.py --config.data.path=wizard_of_wikipedia/
+python train.py --config=configs/dukenet.py:small --config.data.path=my_dialogues/
+python train.py --config=configs/dukenet.py:demo
+"""
+
+from kgc_jax.config.files import SAMPLES
+from kgc_jax.config.schema import ALL_EPOCHS, Config, DataConfig, DualConfig, MleConfig, ModelConfig
+
+
+def get_config() -> Config:
+    return Config(
+        data=DataConfig(
+            titles=True,
+            query_length=50,
+            knowledge_length=34,
+            response_length=61,
+            train_pool_size=32,
+        ),
+        model=ModelConfig(
+            encoder="google-bert/bert-base-uncased",
+            decoder_layers=5,
+            decoder_heads=2,
+            decoder_feed_forward=768,
+            dropout=0.1,
+            similarity_start=False,
+        ),
+        mle=MleConfig(
+            epochs=10,
+            frozen_epochs=5,
+            batch_size=64,
+            tuned_batch_size=32,
+            encoder_rate=2e-5,  # The authors' code has 2e-5; the paper prints 2e-4.
+            selector_rate=2e-5,
+            decoder_rate=2e-5,
+        ),
+        dual=DualConfig(
+            epochs=5,
+            batch_size=64,
+            selector_rate=1e-5,
+            decoder_rate=1e-5,
+            likelihood_weight=0.5,
+        ),
+        clip_norm=0.4,
+        best_by=("hit@1", "rougeL"),
+    )
+
+
+def small(config: Config) -> None:
+    """For a CPU and a few thousand turns: a frozen sentence encoder and a small decoder."""
+    config.data.titles = False
+    config.model.encoder = "sentence-transformers/all-MiniLM-L6-v2"
+    config.model.decoder_layers = 2
+    config.model.decoder_feed_forward = 384
+    config.model.similarity_start = True
+    config.mle.epochs, config.mle.frozen_epochs, config.mle.batch_size = 8, ALL_EPOCHS, 32
+    config.mle.selector_rate, config.mle.decoder_rate = 5e-4, 5e-4
+    config.dual.epochs, config.dual.batch_size = 2, 32
+    config.dual.selector_rate, config.dual.decoder_rate = 1e-4, 1e-4
+
+
+def demo(config: Config) -> None:
+    """`small` on the model-written sample that ships in the package."""
+    small(config)
+    config.data.path = str(SAMPLES / "dialogues")
+
+
+VARIANTS = {"small": small, "demo": demo}

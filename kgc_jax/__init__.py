@@ -1,0 +1,1 @@
+"""Knowledge-grounded dialogue in JAX and Flax."""

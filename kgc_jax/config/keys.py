@@ -1,0 +1,43 @@
+"""Settings by dotted key, as flags name them: `mle.epochs`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from kgc_jax.config.schema import Config
+from kgc_jax.errors import UserError, suggest
+
+
+def flatten(section: msgspec.Struct, prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in msgspec.structs.asdict(section).items():
+        if isinstance(value, msgspec.Struct):
+            flat.update(flatten(value, f"{prefix}{name}."))
+        else:
+            flat[prefix + name] = value
+    return flat
+
+
+def override(config: Config, overrides: Mapping[str, Any]) -> Config:
+    """A checked copy of `config`. Values may be text, as they are on a command line."""
+    current, tree = flatten(config), msgspec.to_builtins(config)
+    for key, value in overrides.items():
+        if key not in current:
+            raise UserError(f"There is no setting {key}. {suggest(key, current)}")
+        if isinstance(current[key], tuple) and isinstance(value, str):
+            value = [item.strip() for item in value.split(",")]
+        section, _, name = key.rpartition(".")
+        (tree[section] if section else tree)[name] = value
+    try:
+        return msgspec.convert(tree, Config, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, where = str(error).partition(" - at `$.")
+        key = where.rstrip("`").partition("[")[0]
+        given = f"={overrides[key]}" if key in overrides else ""
+        raise UserError(f"--config.{key}{given}: {cause}.") from None
+
+
+def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
+    before, after = flatten(old), flatten(new)
+    return {key: (before[key], after[key]) for key in before if before[key] != after[key]}
