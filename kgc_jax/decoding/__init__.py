@@ -1,0 +1,1 @@
+"""Ways to turn next-token probabilities into a reply."""

@@ -1,0 +1,95 @@
+"""BERT (Devlin et al., 2019) over packed texts, each of which attends to itself alone."""
+
+import functools
+from typing import Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import msgspec
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
+
+from kgc_jax.data.packing import TEXTS_PER_STRIP, Packed
+from kgc_jax.layers.attention import Attention
+from kgc_jax.layers.linear import dropout, einsum, linear
+
+_ACTIVATIONS = {
+    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
+    "relu": jax.nn.relu,
+}
+
+
+class BertConfig(msgspec.Struct, frozen=True):
+    """The fields of a Hugging Face `config.json` that decide what BERT computes."""
+
+    vocab_size: int
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    intermediate_size: int
+    max_position_embeddings: int = 512
+    type_vocab_size: int = 2
+    layer_norm_eps: float = 1e-12
+    hidden_act: Literal["gelu", "gelu_new", "relu"] = "gelu"
+    position_embedding_type: Literal["absolute"] = "absolute"
+    is_decoder: Literal[False] = False
+
+
+class Embeddings(nn.Module):
+    config: BertConfig
+    dropout: float
+
+    @nn.compact
+    def __call__(self, ids: Int[Array, "*shape"], positions: Int[Array, "*shape"]) -> Float[Array, "*shape width"]:
+        config = self.config
+        x = nn.Embed(config.vocab_size, config.hidden_size, name="word")(ids)
+        x += nn.Embed(config.max_position_embeddings, config.hidden_size, name="position")(positions)
+        x += nn.Embed(config.type_vocab_size, config.hidden_size, name="segment").embedding[0]
+        return dropout(nn.LayerNorm(config.layer_norm_eps, name="norm")(x), self.dropout)
+
+
+class BertLayer(nn.Module):
+    config: BertConfig
+    dropout: float
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "strips length width"], mask: Bool[Array, "strips length length"]
+    ) -> tuple[Float[Array, "strips length width"], None]:
+        config, width = self.config, self.config.hidden_size
+        attention = Attention(width, config.num_attention_heads, self.dropout, self.dtype, name="attention")
+        read = attention.output(attention.attend(attention.query(x), attention.read(x), mask))
+        x = nn.LayerNorm(config.layer_norm_eps, name="attention_norm")(x + dropout(read, self.dropout))
+        hidden = _ACTIVATIONS[config.hidden_act](linear(config.intermediate_size, self.dtype, "expand")(x))
+        update = dropout(linear(width, self.dtype, "contract")(hidden), self.dropout)
+        return nn.LayerNorm(config.layer_norm_eps, name="output_norm")(x + update), None
+
+
+class Bert(nn.Module):
+    """Token states, and for each text their sum / sqrt(length * width) (DukeNet, Eq. 2)."""
+
+    config: BertConfig
+    dropout: float
+    dtype: DTypeLike
+    remat: bool = False
+
+    def setup(self) -> None:
+        self.embeddings = Embeddings(self.config, self.dropout)
+        self.layers = nn.scan(  # One layer is compiled, however deep the encoder.
+            nn.remat(BertLayer, prevent_cse=False) if self.remat else BertLayer,
+            variable_axes={"params": 0},
+            split_rngs={"params": True, "dropout": True},
+            in_axes=nn.broadcast,
+            length=self.config.num_hidden_layers,
+        )(self.config, self.dropout, self.dtype)
+
+    def __call__(self, texts: Packed) -> tuple[Float[Array, "tokens width"], Float[Array, "slots width"]]:
+        segments, width = texts.segments, self.config.hidden_size
+        same_text = segments[:, :, None] == segments[:, None, :]
+        states, _ = self.layers(self.embeddings(texts.ids, texts.positions), same_text)
+        sums = einsum("slt,sld->std", jax.nn.one_hot(segments, TEXTS_PER_STRIP), states, jnp.float32)
+        scale = jax.lax.rsqrt(jnp.maximum(texts.lengths, 1.0) * width)
+        return states.reshape(-1, width), sums.reshape(-1, width) * scale[:, None]

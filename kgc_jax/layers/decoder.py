@@ -1,0 +1,116 @@
+"""A Transformer decoder over several memories, with copying (DukeNet, Eq. 6-10).
+
+Teacher forcing and decoding run the same code: the first on whole replies, the second on one token of
+each, with the keys and values of the earlier tokens kept in a cache.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
+
+from kgc_jax.layers.attention import Attention, KeyValues
+from kgc_jax.layers.copy import CopyHead, Memory, Mixture
+from kgc_jax.layers.linear import dropout, linear
+from kgc_jax.layers.ragged import Ragged
+
+Cache = list[KeyValues]
+
+
+class Sources(NamedTuple):
+    """The memories, with all that the decoder derives from them alone."""
+
+    memories: Sequence[Memory]
+    by_layer: list[list[KeyValues]]
+    pointer_keys: list[Array]
+
+
+class DecoderLayer(nn.Module):
+    """Each sublayer does x = LayerNorm(x); x += f(x). As in the authors' code, the residual is normalised."""
+
+    width: int
+    heads: int
+    feed_forward: int
+    memories: int
+    dropout: float
+    dtype: DTypeLike
+
+    def setup(self) -> None:
+        self.self_attention = Attention(self.width, self.heads, self.dropout, self.dtype)
+        self.attentions = [Attention(self.width, self.heads, self.dropout, self.dtype) for _ in range(self.memories)]
+        self.norms = [nn.LayerNorm(1e-5) for _ in range(self.memories + 2)]
+        self.expand, self.contract = linear(self.feed_forward, self.dtype), linear(self.width, self.dtype)
+
+    def read(self, memories: Sequence[Memory]) -> list[KeyValues]:
+        return [attention.read(m.states) for attention, m in zip(self.attentions, memories, strict=True)]
+
+    @nn.compact
+    def __call__(
+        self,
+        x: Float[Array, "tokens width"],
+        layout: Ragged,
+        memories: Sequence[Memory],
+        sources: Sequence[KeyValues],
+        past: KeyValues | None,
+        start: Int[Array, ""] | int,
+    ) -> tuple[Float[Array, "tokens width"], KeyValues]:
+        def attend(attention: Attention, x: Array, source: KeyValues, mask: Bool[Array, "..."]) -> Array:
+            read = attention.attend(layout.spread(attention.query(x)), source, mask)
+            return x + dropout(attention.output(layout.flatten(read)), self.dropout)
+
+        x, own = self.norms[0](x), self.self_attention
+        seen = own.split(layout.spread(own.key(x)), layout.spread(own.value(x)))
+        if past is not None:
+            seen = jax.tree.map(lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, start, 2), past, seen)
+        causal = jnp.arange(seen.keys.shape[2]) <= start + jnp.arange(layout.grid.shape[1])[:, None]
+        x = attend(own, x, seen, causal[None])
+        for attention, norm, memory, source in zip(self.attentions, self.norms[1:-1], memories, sources, strict=True):
+            x = attend(attention, norm(x), source, memory.mask[:, None])
+        x = self.norms[-1](x)
+        hidden = dropout(jax.nn.gelu(self.expand(x), approximate=False), self.dropout)
+        return x + dropout(self.contract(hidden), self.dropout), seen
+
+
+class CopyDecoder(nn.Module):
+    width: int
+    vocabulary_size: int
+    depth: int
+    heads: int
+    feed_forward: int
+    memories: int
+    dropout: float
+    dtype: DTypeLike
+
+    def setup(self) -> None:
+        self.layers = [
+            DecoderLayer(self.width, self.heads, self.feed_forward, self.memories, self.dropout, self.dtype)
+            for _ in range(self.depth)
+        ]
+        self.head = CopyHead(self.width, self.vocabulary_size, self.memories, self.dropout, self.dtype)
+
+    def read(self, memories: Sequence[Memory]) -> Sources:
+        return Sources(memories, [layer.read(memories) for layer in self.layers], self.head.read(memories))
+
+    def empty_cache(self, batch: int, length: int) -> Cache:
+        zeros = jnp.zeros((batch, self.heads, length, self.width // self.heads), self.dtype)
+        return [KeyValues(zeros, zeros)] * self.depth
+
+    def __call__(
+        self,
+        embedded: Float[Array, "tokens width"],
+        layout: Ragged,
+        sources: Sources,
+        cache: Cache | None = None,
+        start: Int[Array, ""] | int = 0,
+    ) -> tuple[Mixture, Cache]:
+        """The distribution after each token. The grid's first column is position `start` of the reply."""
+        x, updated = embedded, []
+        for index, layer in enumerate(self.layers):
+            past = None if cache is None else cache[index]
+            x, seen = layer(x, layout, sources.memories, sources.by_layer[index], past, start)
+            updated.append(seen)
+        return self.head(embedded, x, layout, sources.memories, sources.pointer_keys), updated

@@ -1,0 +1,1 @@
+"""Models that choose a sentence and write a reply."""

@@ -1,0 +1,92 @@
+"""DukeNet's objectives. Each takes a model with its parameters bound, and returns a micro-batch's share."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from kgc_jax.layers.scorer import pick
+from kgc_jax.models.generation.dukenet import DukeNet, LogProbs
+from kgc_jax.models.generation.inputs import Batch, Labels
+
+Loss = tuple[Float[Array, ""], dict[str, Float[Array, ""]]]
+"""What to minimise, and its parts for the log."""
+
+
+def warm_up_loss(model: DukeNet, batch: Batch) -> Loss:
+    """Eq. 11-12."""
+    parts = {"prior": _nll(model.prior(batch.context), batch.labels.tracked, batch.labels)}
+    parts |= _likelihoods(model, batch)
+    return jnp.sum(jnp.stack(list(parts.values()))), parts
+
+
+def joint_loss(model: DukeNet, batch: Batch, likelihood_weight: float) -> Loss:
+    """The dual phase's third update: the prior learns from the posterior alone (Eq. 15-16)."""
+    teacher = jax.lax.stop_gradient(model.posterior(batch.context, batch.labels.shifted))
+    divergence = jnp.exp(teacher) * (teacher - model.prior(batch.context))
+    kl = _mean(divergence.sum(axis=-1, where=batch.context.previous_pool.mask), batch.labels)
+    parts = _likelihoods(model, batch)
+    return kl + likelihood_weight * sum(parts.values()), {"kl": kl, **parts}
+
+
+class Rollout(NamedTuple):
+    sample: Int[Array, " turns"]
+    reward: Float[Array, " turns"]
+
+
+class Policy(NamedTuple):
+    """One direction of the dual game (Eq. 13-14): a head samples a sentence from the other's gold one,
+    and is rewarded by how well the other head then recovers that gold sentence."""
+
+    shifts: bool  # The shifter acts and the posterior tracker judges; or the other way round.
+
+    def roll_out(self, model: DukeNet, batch: Batch, key: PRNGKeyArray) -> Rollout:
+        sample = draw(self._act(model, batch), batch.labels, key)
+        judge = model.posterior if self.shifts else model.shift
+        return Rollout(sample, pick(judge(batch.context, sample), self._start(batch.labels)))
+
+    def loss(self, model: DukeNet, batch: Batch, whole: Rollout) -> Loss:
+        """REINFORCE, given the rollouts of the whole batch, over which rewards are standardised."""
+        labels = batch.labels
+        advantage = standardise(whole.reward, jnp.arange(len(whole.reward)) < labels.total_turns)[labels.slot]
+        loss = _mean(-advantage * pick(self._act(model, batch), whole.sample[labels.slot]), labels)
+        return loss, {"reward": _mean(whole.reward[labels.slot], labels)}
+
+    def _start(self, labels: Labels) -> Int[Array, " batch"]:
+        return labels.tracked if self.shifts else labels.shifted
+
+    def _act(self, model: DukeNet, batch: Batch) -> LogProbs:
+        actor = model.shift if self.shifts else model.posterior
+        return actor(batch.context, self._start(batch.labels))
+
+
+def draw(log_probs: LogProbs, labels: Labels, key: PRNGKeyArray) -> Int[Array, " batch"]:
+    """One sample a turn. Its key follows the turn, and not the device or micro-batch that holds it."""
+    keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, labels.identity)
+    return jax.vmap(jax.random.categorical)(keys, log_probs)
+
+
+def standardise(rewards: Float[Array, " turns"], mask: Bool[Array, " turns"]) -> Float[Array, " turns"]:
+    """(R - mean) / sd, with n - 1; or 0 where the rewards differ by no more than rounding."""
+    mean = rewards.mean(where=mask)
+    centred = jnp.where(mask, rewards - mean, 0.0)
+    deviation = jnp.sqrt(jnp.square(centred).sum() / jnp.maximum(mask.sum() - 1, 1))
+    return centred / jnp.where(deviation > 1e-6 * jnp.maximum(jnp.abs(mean), 1.0), deviation, jnp.inf)
+
+
+def _likelihoods(model: DukeNet, batch: Batch) -> dict[str, Float[Array, ""]]:
+    context, labels = batch.context, batch.labels
+    return {
+        "posterior": _nll(model.posterior(context, labels.shifted), labels.tracked, labels),
+        "shifter": _nll(model.shift(context, labels.tracked), labels.shifted, labels),
+        "generation": -model.score(batch.memories, batch.targets).sum() / jnp.maximum(labels.total_tokens, 1),
+    }
+
+
+def _nll(log_probs: LogProbs, gold: Int[Array, " batch"], labels: Labels) -> Float[Array, ""]:
+    return -_mean(pick(log_probs, gold), labels)
+
+
+def _mean(values: Float[Array, " batch"], labels: Labels) -> Float[Array, ""]:
+    return values.sum(where=labels.mask) / labels.total_turns

@@ -1,0 +1,1 @@
+"""Encoders and checkpoints that were made elsewhere."""
