@@ -1,0 +1,29 @@
+"""What the commands' parsers share."""
+
+import argparse
+from collections.abc import Sequence
+from typing import NoReturn
+
+from kgc_jax.errors import UserError
+
+_PREFIX = "--config."
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The ordinary arguments, and the values of `--config.KEY=VALUE` or `--config.KEY VALUE` by key."""
+    ordinary, overrides = [], {}
+    rest = iter(arguments)
+    for argument in rest:
+        if not argument.startswith(_PREFIX):
+            ordinary.append(argument)
+            continue
+        key, equals, value = argument.removeprefix(_PREFIX).partition("=")
+        if not equals and (value := next(rest, "--")).startswith("--"):
+            raise UserError(f"{argument} needs a value, as in {argument}=VALUE.")
+        overrides[key] = value
+    return ordinary, overrides

@@ -1,0 +1,36 @@
+"""Process-wide settings that suit a command, and that a library should not impose on its caller."""
+
+import ctypes
+import logging
+import os
+import platform
+import sys
+
+import platformdirs
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def prepare() -> None:
+    """Call this before JAX is imported. Whatever the user has set in the environment wins."""
+    handler = logging.StreamHandler(sys.stderr)
+    logger = logging.getLogger("kgc_jax")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax warns of its own defaults.
+
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("kgc_jax") / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It warns when PyTorch is absent.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    _reuse_freed_memory()
+
+
+def _reuse_freed_memory() -> None:
+    """On the CPU, XLA allocates each step's buffers anew. By default glibc hands large ones back to the
+    kernel, and a step then spends about a third of its time in page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

@@ -1,0 +1,21 @@
+"""Results on stdout."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def print_scores(results: Mapping[str, Mapping[str, float | None]]) -> None:
+    """One row a metric and one column a split."""
+    table = Table("metric", box=box.SIMPLE_HEAD)
+    for split in results:
+        table.add_column(split, justify="right")
+    for name in dict.fromkeys(name for scores in results.values() for name in scores):
+        table.add_row(name, *(_cell(scores.get(name)) for scores in results.values()))
+    Console(markup=False, emoji=False).print(table)
+
+
+def _cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.2f}"

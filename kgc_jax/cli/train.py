@@ -1,0 +1,28 @@
+"""Train a config's model, or resume its run, and evaluate the best checkpoint."""
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+
+from kgc_jax.cli.tables import print_scores
+from kgc_jax.config.files import default_workdir, load_config
+from kgc_jax.config.keys import override
+
+OVERRIDES = "--config.KEY=VALUE changes any setting, as in --config.data.path=DIR or --config.mle.epochs=3."
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        required=True,
+        metavar="FILE[:VARIANT,...]",
+        help="a config file or the name of a shipped one, as in configs/dukenet.py:small or dukenet:demo",
+    )
+    parser.add_argument("--workdir", type=Path, metavar="DIR", help="default: runs/NAME[-VARIANTS]")
+
+
+def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:
+    config = override(load_config(flags.config), overrides)
+    from kgc_jax.experiment.train import train
+
+    print_scores(train(config, flags.workdir or default_workdir(flags.config)))

@@ -1,0 +1,1 @@
+"""A task joins a model to its batches, phases and predictions."""

@@ -1,0 +1,1 @@
+"""Choose a sentence from a pool, then write the reply."""

@@ -1,0 +1,56 @@
+"""Running a frozen encoder once over many texts."""
+
+import tempfile
+
+import numpy as np
+import platformdirs
+
+from kgc_jax.data.packing import Packed, pack, plan_strips, round_up, token_places
+from kgc_jax.data.table import NONE, Indices
+from kgc_jax.data.tokenizer import Texts
+from kgc_jax.models.generation.dukenet import DukeNet
+from kgc_jax.progress import track
+from kgc_jax.tasks.generation.encodings import Encodings
+from kgc_jax.training import devices
+from kgc_jax.training.updates import Params
+
+_TURNS_PER_STRIP = 4  # The activations of one strip take about as much memory as those of four turns' decoding.
+
+
+class FrozenEncoder:
+    def __init__(self, model: DukeNet, micro_batch_size: int) -> None:
+        def encode(params: Params, texts: Packed) -> Encodings:
+            return Encodings.of(texts, *model.bind({"params": params}).encode(texts))
+
+        self._encode = devices.parallel(encode)
+        self._width = model.bert.hidden_size
+        self._most_strips = -(-micro_batch_size // _TURNS_PER_STRIP)
+
+    def __call__(self, params: Params, texts: Texts, rows: Indices, with_states: Indices) -> Encodings:
+        """Pooled vectors for `rows`, and token states for those of them in `with_states`.
+
+        Token states can outgrow memory, so they go to a file that is mapped and that vanishes with the process.
+        """
+        strips = plan_strips(texts, np.unique(rows))
+        count = min(self._most_strips, round_up(-(-len(strips) // devices.count())))
+        packs = [pack(texts, strips[start : start + count], count) for start in range(0, len(strips), count)]
+        results = devices.map_batches(self._encode, params, (packed for packed, _ in packs))
+
+        pooled = np.zeros((len(texts.lengths), self._width), np.float32)
+        starts, lengths = np.zeros((2, len(texts.lengths)), np.int64)
+        lengths[with_states] = texts.lengths[with_states]
+        ids, stored = [], 0
+        with tempfile.TemporaryFile(dir=platformdirs.user_cache_dir("kgc_jax", ensure_exists=True)) as file:
+            for encoded, (_, slot_rows) in zip(track(results, "encoding", len(packs)), packs, strict=True):
+                slots = np.flatnonzero(slot_rows != NONE)
+                own = slot_rows[slots]
+                pooled[own] = encoded.pooled[slots]
+                text, position = token_places(lengths[own])
+                tokens = encoded.starts[slots[text]] + position
+                starts[own] = np.where(lengths[own] > 0, stored + np.cumsum(lengths[own]) - lengths[own], 0)
+                file.write(encoded.states[tokens].tobytes())
+                ids.append(encoded.ids[tokens])
+                stored += len(tokens)
+            file.flush()
+            states = np.memmap(file, np.float32, "r", shape=(stored, self._width))
+        return Encodings(pooled, starts, lengths, states, np.concatenate(ids))

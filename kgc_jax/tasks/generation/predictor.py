@@ -1,0 +1,126 @@
+"""Prediction for a whole split: encode, choose, write. True responses are read only to be scored."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+
+from kgc_jax.config.schema import Config
+from kgc_jax.data.dialogue import Prediction
+from kgc_jax.data.packing import fill_bins, round_up
+from kgc_jax.data.table import Indices, TurnTable
+from kgc_jax.data.tokenizer import Tokenizer
+from kgc_jax.decoding.search import Replies, Search
+from kgc_jax.models.generation.dukenet import DukeNet
+from kgc_jax.models.generation.inputs import Choice, Context, Memories, Targets
+from kgc_jax.progress import track
+from kgc_jax.tasks.generation import rows
+from kgc_jax.tasks.generation.cache import FrozenEncoder
+from kgc_jax.tasks.generation.encodings import Encodings
+from kgc_jax.training import devices
+from kgc_jax.training.updates import Params
+
+_USUAL_POOL = 128  # Turns with larger pools go in smaller batches, so memory does not grow with the pool.
+
+
+class Predictor:
+    def __init__(self, model: DukeNet, tokenizer: Tokenizer, config: Config) -> None:
+        model = model.clone(dropout=0.0)
+        search = Search(config.decode, tokenizer.special.bos, tokenizer.special.eos, config.data.response_length)
+
+        def choose(params: Params, context: Context) -> Choice:
+            return model.apply({"params": params}, context, method=DukeNet.choose)
+
+        def write(params: Params, batch: tuple[Memories, UInt32[Array, " batch"]]) -> Replies:
+            def step(*arguments: Any) -> Any:
+                return model.apply({"params": params}, sources, *arguments, method=DukeNet.next_token)
+
+            memories, identity = batch
+            start = model.apply({"params": params}, memories, search.length, method=DukeNet.start_reply)
+            sources, cache = jax.tree.map(lambda x: jnp.repeat(x, config.decode.beam_size, axis=0), start)
+            keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(jax.random.key(config.seed), identity)
+            return search(step, cache, keys)
+
+        def score(params: Params, batch: tuple[Memories, Targets]) -> Float[Array, " tokens"]:
+            return model.apply({"params": params}, *batch, method=DukeNet.score)
+
+        self._encoder = FrozenEncoder(model, config.micro_batch_size)
+        self._choose, self._write, self._score = map(devices.parallel, (choose, write, score))
+        self._tokenizer, self._config = tokenizer, config
+
+    def encode(self, params: Params, table: TurnTable, memories: Indices | None = None) -> Encodings:
+        """Every text's vector, and the token states of `memories`: by default, of the queries."""
+        every_row = np.arange(len(table.texts.lengths))
+        return self._encoder(params, table.texts, every_row, table.query_rows if memories is None else memories)
+
+    def __call__(self, params: Params, table: TurnTable, encodings: Encodings) -> tuple[list[Prediction], float | None]:
+        """A prediction for each turn, and the perplexity of the true responses given the chosen sentences."""
+        tracked, chosen, probability = self._choices(params, table, encodings)
+        chosen_rows = table.sentence_rows[chosen]
+        knowledge = self._encoder(params, table.texts, chosen_rows, chosen_rows)
+        data = self._config.data
+
+        def memories(turns: Indices) -> Memories:
+            query = encodings.memory(table.query_rows[turns], data.query_length)
+            return Memories(query, knowledge.memory(chosen_rows[turns], data.knowledge_length))
+
+        # Replies that draw on sentences of like length tend to end together.
+        order = np.argsort(table.texts.lengths[chosen_rows], kind="stable")
+        size = self._batch_size(len(table), self._config.micro_batch_size // self._config.decode.beam_size)
+        batches = [rows.fill(turns, size) for turns in _cut(order, size)]
+        written = devices.map_batches(self._write, params, ((memories(t), table.identity[t]) for t in batches))
+        replies = np.zeros((len(table), data.response_length), np.int32)
+        for batch, turns in zip(track(written, "writing", len(batches)), batches, strict=True):
+            replies[turns] = batch
+
+        predictions = [
+            Prediction(self._tokenizer.decode(reply), table.sentences[now], table.sentences[before], float(p))
+            for reply, now, before, p in zip(replies.tolist(), chosen, tracked, probability, strict=True)
+        ]
+        return predictions, self._perplexity(params, table, memories)
+
+    def _choices(self, params: Params, table: TurnTable, encodings: Encodings) -> Choice:
+        """Each turn's tracked and chosen candidates."""
+        before, now = rows.previous_pools(table, table.pools, table.previous), table.pools
+        widths = np.array([round_up(max(len(a), len(b)), 32) for a, b in zip(before, now, strict=True)])
+        result = Choice(np.zeros(len(table), int), np.zeros(len(table), int), np.zeros(len(table)))
+        for width in np.unique(widths):
+            group = np.flatnonzero(widths == width)
+            size = self._batch_size(len(group), self._config.micro_batch_size * _USUAL_POOL // max(width, _USUAL_POOL))
+            batches = [rows.fill(turns, size) for turns in _cut(group, size)]
+            contexts = (
+                encodings.context(rows.context_rows(table, t, [before[i] for i in t], [now[i] for i in t], width))
+                for t in batches
+            )
+            for turns, choice in zip(batches, devices.map_batches(self._choose, params, contexts), strict=True):
+                result.tracked[turns] = _take(before, turns, choice.tracked)
+                result.shifted[turns] = _take(now, turns, choice.shifted)
+                result.probability[turns] = choice.probability
+        return result
+
+    def _perplexity(self, params: Params, table: TurnTable, memories: Callable[[Indices], Memories]) -> float | None:
+        lengths = table.targets.lengths
+        answered = np.flatnonzero(lengths)
+        if not len(answered):
+            return None
+        size = self._batch_size(len(answered), self._config.micro_batch_size)
+        capacity = rows.target_capacity(lengths[answered], size)
+        bins, bos = fill_bins(answered[:, None], lengths, size, capacity), self._tokenizer.special.bos
+        batches = ((memories(rows.fill(t, size)), rows.targets(table, t, size, capacity, bos)) for t in bins)
+        scores = track(devices.map_batches(self._score, params, batches), "scoring", len(bins))
+        return float(np.exp(-sum(batch.sum(dtype=np.float64) for batch in scores) / lengths.sum()))
+
+    @staticmethod
+    def _batch_size(turns: int, most: int) -> int:
+        return max(min(most, round_up(-(-turns // devices.count()))), 1)
+
+
+def _cut(turns: Indices, size: int) -> Iterator[Indices]:
+    return (turns[start : start + size] for start in range(0, len(turns), size))
+
+
+def _take(pools: Sequence[Indices], turns: Indices, positions: Indices) -> list[int]:
+    return [pools[turn][position] for turn, position in zip(turns, positions, strict=True)]

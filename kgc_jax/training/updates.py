@@ -1,0 +1,102 @@
+"""One optimiser step on one loss, with the batch spread over devices and micro-batches."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+
+from kgc_jax.training import devices
+
+Params = dict[str, Any]
+"""Parameters by top-level module, which is the unit that is frozen or given a learning rate."""
+
+Logs = dict[str, Float[Array, "..."]]
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """A loss, and the modules that it moves, each with an Adam of its own. They are clipped together.
+
+    `loss(params, micro_batch, dropout_key, surveyed)` gives the micro-batch's *share* of the batch's
+    loss and logs: shares are added up, never averaged, so how a batch is cut changes only rounding.
+
+    A loss that needs to see the whole batch first has a `survey(params, micro_batch, key)`. Its results
+    are added up in the same way and passed on as `surveyed`. Its key is the same on every device.
+    """
+
+    name: str
+    loss: Callable[[Params, Any, PRNGKeyArray, Any], tuple[Float[Array, ""], Logs]]
+    rates: Mapping[str, float]
+    clip_norm: float
+    survey: Callable[[Params, Any, PRNGKeyArray], Any] | None = None
+
+    def optimizer(self, module: str) -> optax.GradientTransformation:
+        return optax.adam(self.rates[module])
+
+    def gradients(self, params: Params, rounds: Sequence[Any], seed: Sequence[int]) -> tuple[Params, Logs]:
+        """Each device's share of the gradients and logs. A round holds one micro-batch a device."""
+        seeds = [devices.replicate(np.array([*seed, number], np.uint32)) for number in range(len(rounds))]
+        surveyed = result = None
+        if self.survey is not None:
+            surveyed = functools.reduce(_add, (self._survey(params, batch, seeds[0]) for batch in rounds))
+        for batch, round_seed in zip(rounds, seeds, strict=True):
+            if result is None:
+                result = self._gradients(params, batch, round_seed, surveyed)
+            else:
+                result = _add(result, self._gradients(params, batch, round_seed, surveyed))
+                jax.block_until_ready(result)  # Queued rounds would each hold a set of gradients.
+        assert result is not None
+        return result
+
+    def __call__(
+        self, params: Params, state: Params, rounds: Sequence[Any], seed: Sequence[int]
+    ) -> tuple[Params, Params, Logs]:
+        """New parameters and optimiser state, in the memory of the old ones, and the batch's logs."""
+        moving = {module: params[module] for module in self.rates}
+        moved, state, logs = self._apply(moving, state, *self.gradients(params, rounds, seed))
+        return params | moved, state, logs
+
+    @functools.cached_property
+    def _survey(self) -> Callable[..., Any]:
+        def survey(params: Params, batch: Any, seed: UInt32[Array, " n"]) -> Any:
+            assert self.survey is not None
+            return devices.total(self.survey(params, batch, _key(seed)))
+
+        return devices.parallel(survey)
+
+    @functools.cached_property
+    def _gradients(self) -> Callable[..., tuple[Params, Logs]]:
+        def gradients(params: Params, batch: Any, seed: UInt32[Array, " n"], surveyed: Any) -> tuple[Params, Logs]:
+            key = jax.random.fold_in(_key(seed), devices.index())
+            moving = {module: params[module] for module in self.rates}
+            differentiate = jax.value_and_grad(lambda m: self.loss(params | m, batch, key, surveyed), has_aux=True)
+            (loss, logs), grads = differentiate(moving)
+            return grads, {"loss": loss, **logs}
+
+        return devices.parallel(gradients)
+
+    @functools.cached_property
+    def _apply(self) -> Callable[..., tuple[Params, Params, Logs]]:
+        def apply(params: Params, state: Params, grads: Params, logs: Logs) -> tuple[Params, Params, Logs]:
+            grads, logs = devices.total((grads, logs))
+            norm = optax.tree.norm(grads)
+            grads = optax.tree.scale(jnp.minimum(1.0, self.clip_norm / norm), grads)
+            for module in self.rates:
+                change, state[module] = self.optimizer(module).update(grads[module], state[module])
+                params[module] = optax.apply_updates(params[module], change)
+            return params, state, {**logs, "gradient_norm": norm}
+
+        return devices.parallel(apply, donate=(0, 1))
+
+
+def _key(seed: UInt32[Array, " n"]) -> PRNGKeyArray:
+    return functools.reduce(jax.random.fold_in, seed[1:], jax.random.key(seed[0]))
+
+
+_add = devices.parallel(lambda a, b: jax.tree.map(jnp.add, a, b), donate=(0,))
