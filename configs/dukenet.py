@@ -43,7 +43,7 @@ def get_config() -> Config:
             likelihood_weight=0.5,
         ),
         clip_norm=0.4,
-        best_by=("hit@1", "rougeL"),
+        best_by=("hit@1", "f1"),
     )
 
 
@@ -54,7 +54,7 @@ def small(config: Config) -> None:
     config.model.decoder_layers = 2
     config.model.decoder_feed_forward = 384
     config.model.similarity_start = True
-    config.mle.epochs, config.mle.frozen_epochs, config.mle.batch_size = 8, ALL_EPOCHS, 32
+    config.mle.epochs, config.mle.frozen_epochs, config.mle.batch_size = 6, ALL_EPOCHS, 32
     config.mle.selector_rate, config.mle.decoder_rate = 5e-4, 5e-4
     config.dual.epochs, config.dual.batch_size = 2, 32
     config.dual.selector_rate, config.dual.decoder_rate = 1e-4, 1e-4

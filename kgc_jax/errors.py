@@ -13,3 +13,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     known = list(known)
     close = difflib.get_close_matches(name, known, n=1)
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
+
+
+def brief(error: Exception) -> str:
+    """Enough of a library's error to stand in a one-line message."""
+    return str(error).partition("\n")[0][:200]

@@ -2,8 +2,8 @@
 
 import argparse
 from collections.abc import Mapping
-from pathlib import Path
 
+from kgc_jax.cli.flags import path
 from kgc_jax.cli.tables import print_scores
 from kgc_jax.config.schema import EVALUATION_KEYS
 from kgc_jax.errors import UserError
@@ -13,12 +13,12 @@ OVERRIDES = f"--config.KEY=VALUE changes any of {_KEYS}, as in --config.decode.b
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workdir", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--workdir", type=path, required=True, metavar="DIR")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--split", metavar="NAME", help="default: each test split")
-    source.add_argument("--data", type=Path, metavar="FILE", help="dialogues, with or without labels and responses")
+    source.add_argument("--data", type=path, metavar="FILE", help="dialogues, with or without labels and responses")
     parser.add_argument("--checkpoint", default="best", metavar="best|last|STEP", help="default: best")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="default: WORKDIR/eval/SPLIT")
+    parser.add_argument("--out", type=path, metavar="DIR", help="default: WORKDIR/eval/SPLIT")
 
 
 def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:

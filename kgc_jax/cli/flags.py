@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from kgc_jax.errors import UserError
@@ -12,6 +13,11 @@ _PREFIX = "--config."
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def path(text: str) -> Path:
+    """Shells leave the tilde of `--flag=~/folder` as it is."""
+    return Path(text).expanduser()
 
 
 def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:

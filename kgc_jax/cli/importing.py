@@ -2,20 +2,21 @@
 
 import argparse
 from collections.abc import Mapping
-from pathlib import Path
+
+from kgc_jax.cli.flags import path
 
 OVERRIDES = None
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--weights", type=Path, required=True, metavar="FILE", help="a .safetensors or .pkl file")
+    parser.add_argument("--weights", type=path, required=True, metavar="FILE", help="a .safetensors or .pkl file")
     parser.add_argument(
         "--encoder",
         required=True,
         metavar="NAME_OR_DIR",
         help="bert-base-uncased for the released checkpoints",
     )
-    parser.add_argument("--workdir", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--workdir", type=path, required=True, metavar="DIR")
 
 
 def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ import sys
 
 import platformdirs
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def prepare() -> None:
@@ -30,7 +30,8 @@ def prepare() -> None:
 
 def _reuse_freed_memory() -> None:
     """On the CPU, XLA allocates each step's buffers anew. By default glibc hands large ones back to the
-    kernel, and a step then spends about a third of its time in page faults."""
+    kernel, and a step then spends about a third of its time in page faults. Buffers above a gigabyte
+    still go back, since the holes that they leave in the heap would add up."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
+        for option, value in ((_M_MMAP_THRESHOLD, 2**30), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)

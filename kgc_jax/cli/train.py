@@ -2,8 +2,8 @@
 
 import argparse
 from collections.abc import Mapping
-from pathlib import Path
 
+from kgc_jax.cli.flags import path
 from kgc_jax.cli.tables import print_scores
 from kgc_jax.config.files import default_workdir, load_config
 from kgc_jax.config.keys import override
@@ -18,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         metavar="FILE[:VARIANT,...]",
         help="a config file or the name of a shipped one, as in configs/dukenet.py:small or dukenet:demo",
     )
-    parser.add_argument("--workdir", type=Path, metavar="DIR", help="default: runs/NAME[-VARIANTS]")
+    parser.add_argument("--workdir", type=path, metavar="DIR", help="default: runs/NAME[-VARIANTS]")
 
 
 def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:

@@ -37,6 +37,7 @@ def _parse(choice: str) -> tuple[Path, list[str]]:
     shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.py"))}
     if name in shipped:
         return shipped[name], variants
-    if not (name.endswith(".py") and Path(name).is_file()):
-        raise UserError(f"{name} is not a .py file or a shipped config. {suggest(Path(name).stem, shipped)}")
-    return Path(name), variants
+    path = Path(name).expanduser()
+    if not (path.suffix == ".py" and path.is_file()):
+        raise UserError(f"{name} is not a .py file or a shipped config. {suggest(path.stem, shipped)}")
+    return path, variants

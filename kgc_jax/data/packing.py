@@ -1,13 +1,16 @@
 """Fitting texts of many lengths into arrays of few shapes, with little padding."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from jaxtyping import ArrayLike, Int
+from jaxtyping import Int
 
 from kgc_jax.data.table import NONE, Indices
 from kgc_jax.data.tokenizer import Texts
+
+AnyArray: TypeAlias = Any
+"""A field of a batch: a NumPy array while the host builds it, and a JAX array inside a step."""
 
 STRIP_WIDTH = 128
 TEXTS_PER_STRIP = 16
@@ -16,11 +19,11 @@ TEXTS_PER_STRIP = 16
 class Packed(NamedTuple):
     """Texts laid end to end in strips. Each strip has `TEXTS_PER_STRIP` slots, some of them empty."""
 
-    ids: Int[ArrayLike, "strips width"]
-    positions: Int[ArrayLike, "strips width"]  # From 0 in each text.
-    segments: Int[ArrayLike, "strips width"]  # Which of the strip's slots a token is in; NONE for padding.
-    starts: Int[ArrayLike, " slots"]  # Where each slot's text begins, counted over all strips.
-    lengths: Int[ArrayLike, " slots"]
+    ids: Int[AnyArray, "strips width"]
+    positions: Int[AnyArray, "strips width"]  # From 0 in each text.
+    segments: Int[AnyArray, "strips width"]  # Which of the strip's slots a token is in; NONE for padding.
+    starts: Int[AnyArray, " slots"]  # Where each slot's text begins, counted over all strips.
+    lengths: Int[AnyArray, " slots"]
 
 
 def round_up(count: int, smallest_step: int = 1, steps_per_doubling: int = 1) -> int:

@@ -57,7 +57,7 @@ def _find_files(location: str) -> dict[str, list[Path]]:
             "No data was given. Point --config.data.path at your dialogues or at the unpacked "
             "http://parl.ai/downloads/wizard_of_wikipedia/wizard_of_wikipedia.tgz, or try the :demo variant."
         )
-    path = Path(location)
+    path = Path(location).expanduser()
     if not path.exists():
         raise UserError(f"{path}: no such file or folder.")
     if not path.is_dir():

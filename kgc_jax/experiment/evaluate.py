@@ -52,7 +52,7 @@ def evaluate(
 
 def evaluate_checkpoint(task: GenerationTask, checkpoints: Checkpoints, which: str, jobs: Jobs) -> dict[str, Scores]:
     step = checkpoints.find(which)
-    params = devices.replicate(checkpoints.arrays(step, "params", task.param_shapes()))
+    params = devices.replicate(checkpoints.arrays(step, "params", task.param_shapes))
     settings = {"step": step} | {k: v for k, v in flatten(task.config).items() if k.startswith(EVALUATION_KEYS)}
     results = {}
     for name, (dialogues, out) in jobs.items():
@@ -71,10 +71,9 @@ def _splits(workdir: Workdir, config: Config, split: str | None, from_copy: bool
     if not config.data.path:
         raise UserError(f"{workdir.path} has no data of its own; give --data or --config.data.path.")
     splits = read_splits(config.data)
-    names = [split] if split else result_splits(splits)
     if split and split not in splits:
         raise UserError(f"There is no split {split}. {suggest(split, splits)}")
-    return {name: splits[name] for name in names}
+    return {name: splits[name] for name in ([split] if split else result_splits(splits))}
 
 
 def _lines(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> Iterator[bytes]:

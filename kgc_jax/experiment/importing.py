@@ -28,7 +28,7 @@ def import_checkpoint(file: Path, encoder_name: str, folder: Path) -> None:
         "dtype": "float32",
     }
     config, params = override(load_config("dukenet"), settings), convert_dukenet(weights)
-    weights.check(params, GenerationTask(config, encoder).param_shapes())
+    weights.check(params, GenerationTask(config, encoder).param_shapes)
     with workdir.locked():
         if workdir.has_checkpoints():
             raise UserError(f"{folder} already holds a model. Choose another --workdir.")

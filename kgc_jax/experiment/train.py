@@ -6,14 +6,13 @@ from pathlib import Path
 
 from kgc_jax.config.keys import override
 from kgc_jax.config.schema import Config
-from kgc_jax.data.json_file import read_json
 from kgc_jax.data.splits import Splits, fingerprint, read_splits, result_splits
 from kgc_jax.errors import UserError
 from kgc_jax.experiment.evaluate import evaluate_checkpoint
 from kgc_jax.experiment.resuming import check_resumable
 from kgc_jax.experiment.workdir import Workdir
 from kgc_jax.metrics.scores import Scores
-from kgc_jax.pretrained.encoder import Encoder, pretrained_weights
+from kgc_jax.pretrained.encoder import Encoder
 from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
 from kgc_jax.training import devices, loop
 from kgc_jax.training.checkpoints import Checkpoints
@@ -30,51 +29,50 @@ def train(config: Config, folder: Path) -> dict[str, Scores]:
     splits = read_splits(config.data)
     if "train" not in splits:
         raise UserError(f"{config.data.path}: the folder has no train.jsonl or train.json.")
-    config = override(config, {"data.path": str(Path(config.data.path).resolve())})
-    data, reported = fingerprint(splits), result_splits(splits)
-
+    config = override(config, {"data.path": str(Path(config.data.path).expanduser().resolve())})
     resuming = workdir.has_checkpoints()
     encoder = Encoder.load(workdir.encoder) if resuming else Encoder.from_pretrained(config.model.encoder)
     task = GenerationTask(config, encoder)
     training = GenerationTraining(task, splits["train"], splits["valid"])
-    weights = None if resuming else pretrained_weights(config.model.encoder, task.param_shapes()["encoder"])
+    state = None if resuming else _initial_state(task)
 
     with workdir.locked():
-        if workdir.has_checkpoints():
+        if state is None or workdir.has_checkpoints():
             checkpoints = Checkpoints(workdir.checkpoints)
-            progress = checkpoints.progress()
-            check_resumable(workdir, config, data, progress)
+            progress, manifest = checkpoints.progress(), workdir.manifest()
+            check_resumable(workdir, config, fingerprint(splits), progress)
             workdir.write_config(config)
-            saved = {name: workdir.results(name) / "metrics.json" for name in reported}
-            done = not progress.remaining(task.phases) and workdir.manifest().finished_at == progress.step
-            if done and all(path.exists() for path in saved.values()):
+            if manifest.finished_at == progress.step and not progress.remaining(task.phases):
                 log.info("The run in %s is already finished.", folder)
-                return {name: read_json(path, dict) for name, path in saved.items()}
-            log.info("Resuming %s from step %d.", folder, progress.step)
-            state = _restore(task, checkpoints, progress)
+                return manifest.results
+            log.info("Resuming from step %d.", progress.step)
+            state = _restored_state(task, checkpoints, progress)
         else:
-            workdir.create(config, encoder, data)
+            workdir.create(config, encoder, fingerprint(splits))
             workdir.write_splits(splits)
             checkpoints = Checkpoints(workdir.checkpoints)
-            state = loop.State(devices.replicate(task.initial_params(weights)), {}, Progress())
             if not state.progress.remaining(task.phases):
                 state.save(checkpoints, score=0.0)
-        del weights
 
         log.info("Training in %s on %d device(s): %s.", folder, devices.count(), _sizes(splits))
         with contextlib.closing(RunLog(folder, state.progress.step)) as curves:
             loop.run(training, task.phases, state, config, checkpoints, curves)
-        last_step = state.progress.step
-        del state, training
+        manifest = workdir.manifest()
+        manifest.finished_at = state.progress.step
+        del state, training  # Their memory is needed for the best checkpoint.
 
-        jobs = {name: (splits[name], workdir.results(name)) for name in reported}
-        results = evaluate_checkpoint(task, checkpoints, "best", jobs)
-        workdir.write_manifest(data, finished_at=last_step)
-        return results
+        jobs = {name: (splits[name], workdir.results(name)) for name in result_splits(splits)}
+        manifest.results = evaluate_checkpoint(task, checkpoints, "best", jobs)
+        workdir.write_manifest(manifest)
+        return manifest.results
 
 
-def _restore(task: GenerationTask, checkpoints: Checkpoints, progress: Progress) -> loop.State:
-    params = checkpoints.arrays(progress.step, "params", task.param_shapes())
+def _initial_state(task: GenerationTask) -> loop.State:
+    return loop.State(devices.replicate(task.initial_params()), {}, Progress())
+
+
+def _restored_state(task: GenerationTask, checkpoints: Checkpoints, progress: Progress) -> loop.State:
+    params = checkpoints.arrays(progress.step, "params", task.param_shapes)
     phase = progress.last_phase(task.phases)
     optimizers = checkpoints.arrays(progress.step, "optimizers", phase.optimizer_shapes(params)) if phase else {}
     return loop.State(*devices.replicate((params, optimizers)), progress)

@@ -13,6 +13,7 @@ from kgc_jax.data.formats import encode_dialogues
 from kgc_jax.data.json_file import read_json, write_json, write_whole
 from kgc_jax.data.splits import Splits
 from kgc_jax.errors import UserError
+from kgc_jax.metrics.scores import Scores
 from kgc_jax.pretrained.encoder import Encoder
 
 FORMAT = 1
@@ -24,6 +25,7 @@ class Manifest(msgspec.Struct):
     format: int
     data: str | None = None  # The fingerprint of the training data; None for imported weights.
     finished_at: int | None = None  # The last step, once the best checkpoint up to it has been evaluated.
+    results: dict[str, Scores] = {}  # What that evaluation gave, by split.
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,12 @@ class Workdir:
         return read_json(self.path / "config.json", Config)
 
     def create(self, config: Config, encoder: Encoder, data: str | None) -> None:
-        self.write_manifest(data)
+        self.write_manifest(Manifest(FORMAT, data))
         self.write_config(config)
         encoder.save(self.encoder)
 
-    def write_manifest(self, data: str | None, finished_at: int | None = None) -> None:
-        write_json(self._manifest, Manifest(FORMAT, data, finished_at))
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_json(self._manifest, manifest)
 
     def write_config(self, config: Config) -> None:
         write_json(self.path / "config.json", config)

@@ -1,6 +1,7 @@
 """BERT (Devlin et al., 2019) over packed texts, each of which attends to itself alone."""
 
 import functools
+from collections.abc import Callable
 from typing import Literal
 
 import flax.linen as nn
@@ -14,7 +15,7 @@ from kgc_jax.data.packing import TEXTS_PER_STRIP, Packed
 from kgc_jax.layers.attention import Attention
 from kgc_jax.layers.linear import dropout, einsum, linear
 
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": functools.partial(jax.nn.gelu, approximate=False),
     "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
     "relu": jax.nn.relu,
@@ -78,8 +79,10 @@ class Bert(nn.Module):
 
     def setup(self) -> None:
         self.embeddings = Embeddings(self.config, self.dropout)
+        # The backward pass keeps the linear layers' outputs and recomputes what is cheap; with `remat`, everything.
+        kept = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
         self.layers = nn.scan(  # One layer is compiled, however deep the encoder.
-            nn.remat(BertLayer, prevent_cse=False) if self.remat else BertLayer,
+            nn.remat(BertLayer, prevent_cse=False, policy=kept),
             variable_axes={"params": 0},
             split_rngs={"params": True, "dropout": True},
             in_axes=nn.broadcast,

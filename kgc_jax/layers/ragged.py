@@ -5,13 +5,15 @@ from typing import NamedTuple, Self
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from kgc_jax.data.packing import AnyArray
+
 
 class Ragged(NamedTuple):
     """Maps between a flat axis of tokens and the padded grid that attention needs."""
 
-    turn: Int[Array, " tokens"]
-    column: Int[Array, " tokens"]
-    grid: Int[Array, "batch columns"]  # The token in each cell; any token in a cell that is padding.
+    turn: Int[AnyArray, " tokens"]
+    column: Int[AnyArray, " tokens"]
+    grid: Int[AnyArray, "batch columns"]  # The token in each cell; any token in a cell that is padding.
 
     @classmethod
     def one_per_turn(cls, batch: int) -> Self:

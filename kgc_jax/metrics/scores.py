@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from statistics import fmean
 
@@ -17,7 +17,7 @@ from kgc_jax.metrics.overlap import Words
 Scores = dict[str, float | None]
 
 _BLEU_WEIGHTS = {f"bleu{n}": (1 / n,) * n for n in range(1, 5)}
-_AGAINST_BEST_REFERENCE = {
+_AGAINST_BEST_REFERENCE: dict[str, Callable[[Words, Words], float]] = {
     "rouge1": functools.partial(overlap.rouge_n, n=1),
     "rouge2": functools.partial(overlap.rouge_n, n=2),
     "rougeL": overlap.rouge_l,

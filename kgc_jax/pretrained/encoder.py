@@ -12,7 +12,7 @@ import tokenizers
 
 from kgc_jax.data.json_file import read_json, read_text, write_json
 from kgc_jax.data.tokenizer import SpecialIds, Tokenizer
-from kgc_jax.errors import UserError
+from kgc_jax.errors import UserError, brief
 from kgc_jax.layers.bert import BertConfig
 from kgc_jax.pretrained.tensors import StateDict, Tree
 
@@ -87,8 +87,8 @@ def convert_bert(weights: StateDict) -> Tree:
 
 
 def _fetch(name: str, patterns: list[str]) -> Path:
-    if Path(name).is_dir():
-        return Path(name)
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
@@ -102,9 +102,11 @@ def _pretrained_tokenizer(name: str, folder: Path, architecture: BertConfig) -> 
 
     if not ((folder / "tokenizer.json").exists() or (folder / "vocab.txt").exists()):
         raise UserError(f"The encoder {name} has no tokenizer.json or vocab.txt.")
-    loaded = transformers.AutoTokenizer.from_pretrained(
-        folder, config=transformers.BertConfig(), trust_remote_code=False
-    )
+    try:
+        config = transformers.BertConfig()  # Old encoders name no model type.
+        loaded = transformers.AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
+    except Exception as error:  # The tokenizers library raises plain exceptions.
+        raise UserError(f"The tokenizer of {name} cannot be read: {brief(error)}") from error
     if len(loaded) > architecture.vocab_size:
         raise UserError(f"The encoder {name} has {len(loaded)} tokens but only {architecture.vocab_size} embeddings.")
     backend, cls, sep = loaded.backend_tokenizer, loaded.cls_token_id, loaded.sep_token_id

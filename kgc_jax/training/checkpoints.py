@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import orbax.checkpoint as ocp
 
-from kgc_jax.errors import UserError
+from kgc_jax.errors import UserError, brief
 from kgc_jax.training.phases import OptimizerState, Progress
 from kgc_jax.training.updates import Params
 
@@ -63,5 +63,4 @@ class Checkpoints:
         try:
             return self._manager.restore(step, args=ocp.args.Composite(**{item: how}))[item]
         except Exception as error:  # Orbax and TensorStore report a damaged file under many types.
-            cause = str(error).partition("\n")[0][:200]
-            raise UserError(f"{self._folder / str(step)}: the checkpoint cannot be read: {cause}") from error
+            raise UserError(f"{self._folder / str(step)}: the checkpoint cannot be read: {brief(error)}") from error

@@ -58,10 +58,10 @@ def run(
         state.optimizers = phase.start_optimizers(state.params, state.optimizers)
         # Order, negatives and keys follow from the seed and the position alone, so a resumed run repeats them.
         rng = np.random.default_rng([config.seed, zlib.crc32(phase.name.encode()), epoch])
-        steps, batches = task.epoch(phase, state.params, rng)
+        length, batches = task.epoch(phase, state.params, rng)
 
         history = []
-        for step, logs in track(devices.one_behind(_steps(phase, state, batches, config.seed)), title, steps):
+        for step, logs in track(devices.one_behind(steps(phase, state, batches, config.seed)), title, length):
             history.append(_finite(logs, step))
             if step % config.log_every == 0:
                 curves.write("step", step, where | _mean(history[-config.log_every :]))
@@ -84,11 +84,11 @@ def run(
         log.info("%s: valid %s (%.0f s; %d more to go)", title, summary, seconds, left)
 
 
-def _steps(phase: Phase, state: State, batches: Iterable[Sequence[Any]], seed: int) -> Iterator[tuple[int, Logs]]:
+def steps(phase: Phase, state: State, batches: Iterable[Sequence[Any]], seed: int) -> Iterator[tuple[int, Logs]]:
     """Start each batch's updates, in order. Each sees the parameters that the one before left."""
     for rounds in batches:
         state.progress.step += 1
-        logs = {}
+        logs: Logs = {}
         for number, update in enumerate(phase.updates):
             state.params, state.optimizers[update.name], own = update(
                 state.params, state.optimizers[update.name], rounds, (seed, state.progress.step, number)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from kgc_jax.data.packing import AnyArray
 from kgc_jax.layers.copy import Memory
 from kgc_jax.layers.ragged import Ragged
 from kgc_jax.layers.scorer import Pool
@@ -27,9 +28,9 @@ class Memories(NamedTuple):
 class Targets(NamedTuple):
     """True responses for teacher forcing: `inputs` is BOS and all but the last token of `outputs`."""
 
-    inputs: Int[Array, " tokens"]
-    outputs: Int[Array, " tokens"]
-    mask: Bool[Array, " tokens"]
+    inputs: Int[AnyArray, " tokens"]
+    outputs: Int[AnyArray, " tokens"]
+    mask: Bool[AnyArray, " tokens"]
     layout: Ragged
 
 
@@ -39,13 +40,13 @@ class Labels(NamedTuple):
     Losses divide by the whole batch's totals, so they add up over micro-batches and devices.
     """
 
-    tracked: Int[Array, " batch"]  # Gold positions in the two pools.
-    shifted: Int[Array, " batch"]
-    mask: Bool[Array, " batch"]
-    identity: UInt32[Array, " batch"]
-    slot: Int[Array, " batch"]  # Where each turn stands in the whole batch.
-    total_turns: Int[Array, ""]
-    total_tokens: Int[Array, ""]
+    tracked: Int[AnyArray, " batch"]  # Gold positions in the two pools.
+    shifted: Int[AnyArray, " batch"]
+    mask: Bool[AnyArray, " batch"]
+    identity: UInt32[AnyArray, " batch"]
+    slot: Int[AnyArray, " batch"]  # Where each turn stands in the whole batch.
+    total_turns: Int[AnyArray, ""]
+    total_tokens: Int[AnyArray, ""]
 
 
 class Batch(NamedTuple):
@@ -56,6 +57,6 @@ class Batch(NamedTuple):
 
 
 class Choice(NamedTuple):
-    tracked: Int[Array, " batch"]
-    shifted: Int[Array, " batch"]
-    probability: Float[Array, " batch"]
+    tracked: Int[AnyArray, " batch"]
+    shifted: Int[AnyArray, " batch"]
+    probability: Float[AnyArray, " batch"]

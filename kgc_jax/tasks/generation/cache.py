@@ -3,7 +3,6 @@
 import tempfile
 
 import numpy as np
-import platformdirs
 
 from kgc_jax.data.packing import Packed, pack, plan_strips, round_up, token_places
 from kgc_jax.data.table import NONE, Indices
@@ -40,7 +39,7 @@ class FrozenEncoder:
         starts, lengths = np.zeros((2, len(texts.lengths)), np.int64)
         lengths[with_states] = texts.lengths[with_states]
         ids, stored = [], 0
-        with tempfile.TemporaryFile(dir=platformdirs.user_cache_dir("kgc_jax", ensure_exists=True)) as file:
+        with tempfile.TemporaryFile() as file:
             for encoded, (_, slot_rows) in zip(track(results, "encoding", len(packs)), packs, strict=True):
                 slots = np.flatnonzero(slot_rows != NONE)
                 own = slot_rows[slots]

@@ -4,13 +4,13 @@ The same lookups run in NumPy on a frozen encoder's cache, and in JAX on what a 
 just computed.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from kgc_jax.config.schema import DataConfig
-from kgc_jax.data.packing import Packed
+from kgc_jax.data.packing import AnyArray, Packed
 from kgc_jax.data.table import NONE
 from kgc_jax.layers.copy import Memory
 from kgc_jax.layers.scorer import Pool
@@ -20,27 +20,27 @@ from kgc_jax.models.generation.inputs import Context, Memories
 class ContextRows(NamedTuple):
     """A `Context`, with each text's row in place of its vector. Pools are padded with NONE."""
 
-    previous_query: Int[Any, " batch"]
-    previous_response: Int[Any, " batch"]
-    query: Int[Any, " batch"]
-    previous_pool: Int[Any, "batch pool"]
-    pool: Int[Any, "batch pool"]
+    previous_query: Int[AnyArray, " batch"]
+    previous_response: Int[AnyArray, " batch"]
+    query: Int[AnyArray, " batch"]
+    previous_pool: Int[AnyArray, "batch pool"]
+    pool: Int[AnyArray, "batch pool"]
 
 
 class MemoryRows(NamedTuple):
-    query: Int[Any, " batch"]
-    knowledge: Int[Any, " batch"]
+    query: Int[AnyArray, " batch"]
+    knowledge: Int[AnyArray, " batch"]
 
 
 class Encodings(NamedTuple):
-    pooled: Float[Any, "rows width"]
-    starts: Int[Any, " rows"]
-    lengths: Int[Any, " rows"]
-    states: Float[Any, "tokens width"]
-    ids: Int[Any, " tokens"]
+    pooled: Float[AnyArray, "rows width"]
+    starts: Int[AnyArray, " rows"]
+    lengths: Int[AnyArray, " rows"]
+    states: Float[AnyArray, "tokens width"]
+    ids: Int[AnyArray, " tokens"]
 
     @classmethod
-    def of(cls, texts: Packed, states: Float[Any, "tokens width"], pooled: Float[Any, "slots width"]) -> Self:
+    def of(cls, texts: Packed, states: Float[AnyArray, "tokens width"], pooled: Float[AnyArray, "slots width"]) -> Self:
         """The encoder's output for packed texts, whose slots then serve as rows."""
         return cls(pooled, texts.starts, texts.lengths, states, texts.ids.reshape(-1))
 
@@ -53,7 +53,7 @@ class Encodings(NamedTuple):
             pool=Pool(self.pooled[rows.pool], rows.pool != NONE),
         )
 
-    def memory(self, rows: Int[Any, " batch"], length: int) -> Memory:
+    def memory(self, rows: Int[AnyArray, " batch"], length: int) -> Memory:
         mask = self.lengths[rows][:, None] > np.arange(length)
         tokens = self.starts[rows][:, None] + mask * np.arange(length)
         return Memory(self.states[tokens], self.ids[tokens], mask)

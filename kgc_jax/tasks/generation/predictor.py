@@ -1,7 +1,7 @@
 """Prediction for a whole split: encode, choose, write. True responses are read only to be scored."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -32,23 +32,22 @@ class Predictor:
         search = Search(config.decode, tokenizer.special.bos, tokenizer.special.eos, config.data.response_length)
 
         def choose(params: Params, context: Context) -> Choice:
-            return model.apply({"params": params}, context, method=DukeNet.choose)
+            return model.bind({"params": params}).choose(context)
 
         def write(params: Params, batch: tuple[Memories, UInt32[Array, " batch"]]) -> Replies:
-            def step(*arguments: Any) -> Any:
-                return model.apply({"params": params}, sources, *arguments, method=DukeNet.next_token)
-
-            memories, identity = batch
-            start = model.apply({"params": params}, memories, search.length, method=DukeNet.start_reply)
+            (memories, identity), bound = batch, model.bind({"params": params})
+            start = bound.start_reply(memories, search.length)
             sources, cache = jax.tree.map(lambda x: jnp.repeat(x, config.decode.beam_size, axis=0), start)
             keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(jax.random.key(config.seed), identity)
-            return search(step, cache, keys)
+            return search(functools.partial(bound.next_token, sources), cache, keys)
 
         def score(params: Params, batch: tuple[Memories, Targets]) -> Float[Array, " tokens"]:
-            return model.apply({"params": params}, *batch, method=DukeNet.score)
+            return model.bind({"params": params}).score(*batch)
 
         self._encoder = FrozenEncoder(model, config.micro_batch_size)
-        self._choose, self._write, self._score = map(devices.parallel, (choose, write, score))
+        self._choose = devices.parallel(choose)
+        self._write = devices.parallel(write)
+        self._score = devices.parallel(score)
         self._tokenizer, self._config = tokenizer, config
 
     def encode(self, params: Params, table: TurnTable, memories: Indices | None = None) -> Encodings:

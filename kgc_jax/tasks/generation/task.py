@@ -1,5 +1,6 @@
 """DukeNet as the training loop and the commands see it."""
 
+import functools
 import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from kgc_jax.data.table import TurnTable, build_table
 from kgc_jax.errors import UserError
 from kgc_jax.metrics.scores import Scores, score
 from kgc_jax.models.generation.dukenet import DukeNet
-from kgc_jax.pretrained.encoder import Encoder
+from kgc_jax.pretrained.encoder import Encoder, pretrained_weights
 from kgc_jax.tasks.generation.batches import Batcher
 from kgc_jax.tasks.generation.dukenet_phases import dukenet_phases
 from kgc_jax.tasks.generation.encodings import Encodings
@@ -37,13 +38,15 @@ class GenerationTask:
         self.phases = dukenet_phases(self.model, config)
         self.predictor = Predictor(self.model, self.tokenizer, config)
 
+    @functools.cached_property
     def param_shapes(self) -> Params:
         return jax.eval_shape(self._init, jax.random.key(0))
 
-    def initial_params(self, encoder_params: Params) -> Params:
+    def initial_params(self) -> Params:
         """The pretrained encoder, and random values for the rest."""
+        encoder = pretrained_weights(self.config.model.encoder, self.param_shapes["encoder"])
         init = jax.jit(lambda key: {name: tree for name, tree in self._init(key).items() if name != "encoder"})
-        return init(jax.random.key(self.config.seed)) | {"encoder": encoder_params}
+        return init(jax.random.key(self.config.seed)) | {"encoder": encoder}
 
     def table(self, dialogues: Sequence[Dialogue]) -> TurnTable:
         return build_table(dialogues, self.tokenizer, self.config.data)

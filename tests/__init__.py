@@ -1,0 +1,12 @@
+"""Runs before any test imports JAX: stay off the network, and out of the user's cache."""
+
+import os
+import tempfile
+
+from kgc_jax.cli import process
+
+if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers inherit the folder, and share what they compile.
+    _cache = tempfile.TemporaryDirectory()
+    os.environ["XDG_CACHE_HOME"] = _cache.name
+os.environ["HF_HUB_OFFLINE"] = "1"
+process.prepare()

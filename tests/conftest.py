@@ -1,0 +1,51 @@
+import shutil
+
+import hypothesis
+import pytest
+import safetensors.numpy
+
+from kgc_jax.data.formats import read_dialogues
+from kgc_jax.pretrained.dukenet import convert_dukenet
+from kgc_jax.pretrained.encoder import Encoder
+from kgc_jax.pretrained.tensors import StateDict
+from kgc_jax.tasks.generation.task import GenerationTask
+from kgc_jax.training import devices
+from tests.helpers import REFERENCE, reference_config
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    return Encoder.from_pretrained(str(REFERENCE / "encoder"))
+
+
+@pytest.fixture(scope="session")
+def encoder_folder(tmp_path_factory):
+    """The reference model's BERT, as a pretrained encoder."""
+    folder = shutil.copytree(REFERENCE / "encoder", tmp_path_factory.mktemp("models") / "tiny bert")
+    tensors = safetensors.numpy.load_file(REFERENCE / "weights.safetensors")
+    own = {name.removeprefix("enc.enc."): value for name, value in tensors.items() if name.startswith("enc.enc.")}
+    safetensors.numpy.save_file(own, folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def task(encoder):
+    return GenerationTask(reference_config(), encoder)
+
+
+@pytest.fixture(scope="session")
+def weights():
+    return convert_dukenet(StateDict.read(REFERENCE / "weights.safetensors"))
+
+
+@pytest.fixture
+def params(weights):
+    return devices.replicate(weights)
+
+
+@pytest.fixture
+def dialogues():
+    return read_dialogues(REFERENCE / "dialogues.jsonl")

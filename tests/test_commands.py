@@ -1,0 +1,260 @@
+"""Whole runs of a tiny model, through the command line."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from kgc_jax.cli.main import main
+from kgc_jax.experiment.workdir import Workdir
+from kgc_jax.metrics.overlap import normalise
+from kgc_jax.training.checkpoints import Checkpoints
+from tests.helpers import REFERENCE, ROOT, TINY, read_lines, write_lines
+
+pytestmark = pytest.mark.xdist_group("commands")
+
+DIALOGUES = read_lines(REFERENCE / "dialogues.jsonl")
+SCHEDULE = {
+    "model.decoder_layers": 1,
+    "model.dropout": 0.1,
+    "data.train_pool_size": 4,
+    "mle.epochs": 3,
+    "mle.frozen_epochs": 1,
+    "mle.batch_size": 8,
+    "mle.tuned_batch_size": 8,
+    "mle.decoder_rate": 3e-3,
+    "dual.epochs": 2,
+    "dual.batch_size": 8,
+    "log_every": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    for split in ("train", "valid", "test"):
+        write_lines(folder / f"{split}.jsonl", DIALOGUES)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def command(data, encoder_folder):
+    def arguments(workdir, changes=None):
+        settings = TINY | SCHEDULE | {"data.path": data, "model.encoder": encoder_folder} | (changes or {})
+        flags = [f"--config.{key}={value}" for key, value in settings.items()]
+        return ["train", f"--config={ROOT / 'configs/dukenet.py'}", f"--workdir={workdir}", *flags]
+
+    return arguments
+
+
+@pytest.fixture(scope="module")
+def finished(command, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("runs") / "a run"
+    assert main(command(workdir)) == 0
+    return workdir
+
+
+@pytest.fixture
+def moved(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "moved")
+
+
+def epochs(workdir):
+    return [line for line in read_lines(workdir / "metrics.jsonl") if line["kind"] == "epoch"]
+
+
+def curves(workdir):
+    lines = read_lines(workdir / "metrics.jsonl")
+    return [{k: v for k, v in line.items() if not k.endswith(("seconds", "devices"))} for line in lines]
+
+
+def predictions(workdir):
+    return read_lines(workdir / "eval" / "test" / "predictions.jsonl")
+
+
+def refusal(capsys, arguments):
+    capsys.readouterr()
+    assert main(arguments) == 2
+    out, message = capsys.readouterr()
+    assert not out and len(message.splitlines()) == 1
+    return message
+
+
+def test_a_run_follows_its_schedule_and_keeps_the_best_and_last_checkpoints(finished):
+    lines = epochs(finished)
+    assert [(line["phase"], line["epoch"], line["encoder"], line["step"]) for line in lines] == [
+        ("mle", 1, "frozen", 2),
+        ("mle", 2, "tuned", 4),
+        ("mle", 3, "tuned", 6),
+        ("dual", 1, "frozen", 8),
+        ("dual", 2, "frozen", 10),
+    ]
+    assert all(line["seconds"] > 0 and line["devices"] > 0 for line in lines)
+    best = max(reversed(lines), key=lambda line: line["valid/hit@1"] + line["valid/f1"])
+    assert {int(path.name) for path in (finished / "checkpoints").iterdir()} == {best["step"], 10}
+    # The test split is a copy of the validation split.
+    scores = json.loads((finished / "eval/test/metrics.json").read_text())
+    assert scores["perplexity"] == pytest.approx(best["valid/perplexity"])
+    assert list((finished / "tensorboard").glob("events.*"))
+
+
+def test_a_run_that_dies_before_saving_resumes_to_the_same_result(monkeypatch, command, finished, tmp_path):
+    save, deaths = Checkpoints.save, [4, 6, 10]
+
+    def dying_save(self, progress, *rest):
+        if progress.step in deaths:
+            deaths.remove(progress.step)
+            raise KeyboardInterrupt
+        save(self, progress, *rest)
+
+    monkeypatch.setattr(Checkpoints, "save", dying_save)
+    assert [main(command(tmp_path)) for _ in range(4)] == [130, 130, 130, 0]
+    assert curves(tmp_path) == curves(finished)
+    assert predictions(tmp_path) == predictions(finished)
+
+
+def test_a_finished_run_says_so_and_changes_nothing(command, moved, data, tmp_path):
+    elsewhere = shutil.copytree(data, tmp_path / "same data")
+    arguments = command(moved, {"micro_batch_size": 2, "data.path": elsewhere})
+    before = (moved / "metrics.jsonl").read_text()
+    run = subprocess.run(
+        [sys.executable, ROOT / "train.py", *arguments[1:]], capture_output=True, text=True, check=True
+    )
+    assert "already finished" in run.stderr and "hit@1" in run.stdout
+    assert (moved / "metrics.jsonl").read_text() == before
+
+
+def test_the_last_phase_can_be_extended(command, finished, moved):
+    assert main(command(moved, {"dual.epochs": 3})) == 0
+    assert epochs(moved)[:-1] == epochs(finished)
+    assert epochs(moved)[-1]["step"] == Workdir(moved).manifest().finished_at == 12
+
+
+@pytest.mark.parametrize("change", [{"seed": 1, "clip_norm": 1}, {"mle.epochs": 4}, {"dual.epochs": 1}])
+def test_a_changed_config_is_refused_by_key(capsys, command, finished, moved, change):
+    message = refusal(capsys, command(moved, change))
+    assert all(f"{key} was" in message for key in change) and message.count(" was ") == len(change)
+    assert Workdir(moved).config() == Workdir(finished).config()
+
+
+def test_changed_data_is_refused(capsys, command, moved, data, tmp_path):
+    other = shutil.copytree(data, tmp_path / "other")
+    write_lines(other / "train.jsonl", DIALOGUES[1:])
+    assert "other data" in refusal(capsys, command(moved, {"data.path": other}))
+
+
+def test_a_second_job_and_other_peoples_folders_are_refused(capsys, command, moved, encoder_folder):
+    with Workdir(moved).locked():
+        assert "Another job" in refusal(capsys, command(moved))
+    assert "config.json would be overwritten" in refusal(capsys, command(encoder_folder))
+    flags = [f"--weights={REFERENCE / 'weights.safetensors'}", f"--encoder={encoder_folder}", f"--workdir={moved}"]
+    assert "already holds a model" in refusal(capsys, ["import", *flags])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"mle.epoch": 1}, "Did you mean mle.epochs?"),
+        ({"mle.epochs": "ten"}, "--config.mle.epochs=ten: Expected `int`"),
+        ({"mle.batch_size": 0}, ">= 1"),
+        ({"model.dropout": "nan"}, "--config.model.dropout=nan"),
+        ({"dtype": "float16"}, "--config.dtype=float16"),
+        ({"decode.beam_size": 2, "decode.top_p": 0.5}, "only one"),
+        ({"model.decoder_heads": 5}, "must divide"),
+        ({"data.response_length": 65}, "64 positions"),
+        ({"data.path": ""}, ":demo"),
+        ({"data.path": "nowhere"}, "nowhere: no such file"),
+        ({"model.encoder": "no/such-encoder"}, "no/such-encoder is not a folder"),
+    ],
+)
+def test_bad_input_gets_one_message_and_no_workdir(capsys, command, tmp_path, change, message):
+    assert message in refusal(capsys, command(tmp_path / "run", change))
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--split=tset", "Did you mean test?"),
+        ("--checkpoint=3", "Choose from: best, last"),
+        ("--config.model.decoder_heads=4", "cannot be set"),
+        ("--data=nowhere.jsonl", "No such file"),
+        ("--wrokdir=x", "unrecognized arguments"),
+        ("--workdir=.", "not a workdir"),
+    ],
+)
+def test_bad_evaluation_flags_get_one_message(capsys, finished, flag, message):
+    assert message in refusal(capsys, ["eval", f"--workdir={finished}", flag])
+
+
+def test_a_newer_format_and_a_damaged_checkpoint_are_named(capsys, moved):
+    shutil.rmtree(moved / "checkpoints/10/params/d")
+    assert "10: the checkpoint cannot be read" in refusal(capsys, ["eval", f"--workdir={moved}", "--checkpoint=last"])
+    (moved / "workdir.json").write_text('{"format": 2}')
+    assert "format 2" in refusal(capsys, ["eval", f"--workdir={moved}"])
+
+
+def test_evaluation_needs_the_workdir_alone(finished, moved):
+    config = Workdir(moved).config()
+    config.data.path = config.model.encoder = "gone"
+    Workdir(moved).write_config(config)
+    shutil.rmtree(moved / "eval")
+    assert main(["eval", f"--workdir={moved}"]) == 0
+    assert predictions(moved) == predictions(finished)
+
+
+def test_a_file_without_labels_is_only_predicted_and_replaces_no_result(finished, moved, tmp_path):
+    bare = [own | {"turns": [{"query": turn["query"]} for turn in own["turns"]]} for own in DIALOGUES[:2]]
+    assert main(["eval", f"--workdir={moved}", f"--data={write_lines(tmp_path / 'test.jsonl', bare)}"]) == 0
+    assert len(read_lines(moved / "eval/data-test/predictions.jsonl")) == 8
+    assert set(json.loads((moved / "eval/data-test/metrics.json").read_text())) == {"turns", "distinct1", "distinct2"}
+    assert predictions(moved) == predictions(finished)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(capsys, command, encoder_folder, tmp_path):
+    broken = shutil.copytree(encoder_folder, tmp_path / "broken")
+    tensors = safetensors.numpy.load_file(broken / "model.safetensors")
+    safetensors.numpy.save_file({name: value * np.nan for name, value in tensors.items()}, broken / "model.safetensors")
+    assert main(command(tmp_path / "run", {"model.encoder": broken})) == 2
+    assert "is nan at step 1" in capsys.readouterr().err
+    assert not Workdir(tmp_path / "run").has_checkpoints()
+
+
+def test_one_file_is_split_and_reported_on_its_validation_part(command, data, tmp_path):
+    assert main(command(tmp_path, {"data.path": data / "train.jsonl", "mle.epochs": 0, "dual.epochs": 0})) == 0
+    assert len({line["dialogue"] for line in read_lines(tmp_path / "eval/valid/predictions.jsonl")}) == 1
+
+
+def test_a_tiny_model_overfits_a_tiny_set(command, tmp_path):
+    many = [own | {"id": f"{own['id']}{copy}"} for copy in range(100) for own in DIALOGUES]
+    write_lines(tmp_path / "train.jsonl", many)
+    for split in ("valid", "test"):
+        write_lines(tmp_path / f"{split}.jsonl", DIALOGUES)
+    rates = {"mle.selector_rate": 0.02, "mle.decoder_rate": 5e-3, "mle.frozen_epochs": 9, "mle.epochs": 4}
+    changes = rates | {"data.path": tmp_path, "model.dropout": 0, "data.train_pool_size": 32, "dual.epochs": 0}
+    assert main(command(tmp_path / "run", changes)) == 0
+    turns = [turn for own in DIALOGUES for turn in own["turns"]]
+    assert [(line["knowledge"], line["response"]) for line in predictions(tmp_path / "run")] == [
+        ((turn["gold"] or ["no_passages_used"])[0], " ".join(normalise(turn["response"]))) for turn in turns
+    ]
+
+
+def test_four_devices_train_as_one_does(command, tmp_path):
+    changes = {"model.dropout": 0, "mle.epochs": 2, "dual.epochs": 1}
+    assert main(command(tmp_path / "one", changes)) == 0
+    arguments = command(tmp_path / "four", changes | {"tuned_micro_batch_size": 1})[1:]
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    subprocess.run([sys.executable, ROOT / "train.py", *arguments], env=environment, check=True)
+    assert epochs(tmp_path / "four")[0]["devices"] == 4
+    for four, one in zip(curves(tmp_path / "four"), curves(tmp_path / "one"), strict=True):
+        assert four == {k: pytest.approx(v, rel=1e-3, abs=1e-4) if isinstance(v, float) else v for k, v in one.items()}
+
+    written = predictions(tmp_path / "four")
+    assert main(["eval", f"--workdir={tmp_path / 'four'}"]) == 0
+    for here, there in zip(predictions(tmp_path / "four"), written, strict=True):
+        assert here == pytest.approx(there, abs=1e-4)

@@ -1,0 +1,76 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from kgc_jax.config.files import load_config
+from kgc_jax.data.packing import pack
+from kgc_jax.layers.bert import BertConfig
+from kgc_jax.layers.copy import Mixture
+from kgc_jax.layers.scorer import Pool, PoolScorer
+from kgc_jax.models.generation.dukenet import DukeNet
+from tests.helpers import micro_batches, whole_batch
+
+
+def test_the_cache_holds_what_each_text_gives_alone(task, weights, params, dialogues):
+    table = task.table(dialogues)
+    rows = np.arange(len(table.texts.lengths))
+    cache = task.predictor.encode(params, table, rows[::2])
+    encode = jax.jit(lambda texts: task.model.apply({"params": weights}, texts, method=DukeNet.encode))
+    for row in rows:
+        states, pooled = encode(pack(table.texts, [[row]], 1)[0])
+        np.testing.assert_allclose(cache.pooled[row], pooled[0], atol=1e-5)
+        if row % 2 == 0:
+            memory, length = cache.memory(rows[[row]], 50), table.texts.lengths[row]
+            np.testing.assert_allclose(memory.states[memory.mask], states[:length], atol=1e-4)
+            np.testing.assert_array_equal(memory.ids[memory.mask], table.texts.ids[row, :length])
+
+
+def test_decoding_with_a_cache_equals_recomputing_the_prefix(task, weights, params, dialogues):
+    batch = next(micro_batches(whole_batch(task, task.phases[0], params, dialogues)))
+    model, targets = task.model.bind({"params": jax.device_put(weights)}), batch.targets
+    recomputed = jax.jit(model.score)(batch.memories, targets)
+
+    step, (sources, cache) = jax.jit(model.next_token), model.start_reply(batch.memories, 61)
+    for position in range(targets.layout.column.max() + 1):
+        log_probs, cache = step(sources, cache, targets.inputs[targets.layout.grid[:, position]], position)
+        here = targets.mask & (targets.layout.column == position)
+        cached = np.asarray(log_probs)[targets.layout.turn[here], targets.outputs[here]]
+        np.testing.assert_allclose(cached, np.asarray(recomputed)[here], atol=1e-5)
+
+
+def test_gathered_copy_probabilities_equal_the_dense_ones():
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet(np.ones(6), size=3).astype(np.float32)
+    logits, ids = rng.standard_normal((3, 4), np.float32), rng.integers(4, size=(3, 5))
+    mixture = Mixture(shares[:, 0], logits, shares[:, 1:], ids)
+    dense = shares[:, :1] * jax.nn.softmax(logits) + np.einsum("ts,tsv->tv", shares[:, 1:], np.eye(4)[ids])
+    np.testing.assert_allclose(np.exp(mixture.log_probs()), dense, atol=1e-6)
+    for token in range(4):
+        np.testing.assert_allclose(np.exp(mixture.log_prob(jnp.full(3, token))), dense[:, token], atol=1e-6)
+
+
+def test_masking_a_sentence_equals_removing_it():
+    rng = np.random.default_rng(0)
+    states, vectors = list(rng.standard_normal((2, 3, 8), np.float32)), rng.standard_normal((3, 5, 8), np.float32)
+    masked, removed = Pool(vectors, np.tile(np.arange(5) < 4, (3, 1))), Pool(vectors[:, :4], np.ones((3, 4), bool))
+    variables = PoolScorer().init(jax.random.key(0), states, masked)
+    scores = [PoolScorer().apply(variables, states, pool) for pool in (masked, removed)]
+    np.testing.assert_allclose(scores[0][:, :4], scores[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("similar_to", [0, 1])
+def test_a_similarity_start_scores_by_one_states_dot_product(similar_to):
+    rng = np.random.default_rng(0)
+    states = list(0.2 * rng.standard_normal((3, 2, 8), np.float32))
+    pool = Pool(rng.standard_normal((2, 5, 8), np.float32), np.ones((2, 5), bool))
+    scores, _ = PoolScorer(similar_to).init_with_output(jax.random.key(0), states, pool)
+    expected = jax.nn.log_softmax(16 * np.einsum("bd,bpd->bp", states[similar_to], pool.vectors))
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+
+
+def test_the_papers_model_has_the_authors_number_of_parameters():
+    model = DukeNet(load_config("dukenet").model, BertConfig(30522, 768, 12, 12, 3072))
+    ours = sum(leaf.size for leaf in jax.tree.leaves(jax.eval_shape(model.init, jax.random.key(0))))
+    without_effect = (768 * 768 + 768) + 2 * 768 + 3 * 768  # BERT's pooler, a LayerNorm, the sentence-side biases.
+    assert round((ours + without_effect) / 1e6, 2) == 183.75
