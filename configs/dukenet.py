@@ -64,6 +64,8 @@ def demo(config: Config) -> None:
     """`small` on the model-written sample that ships in the package."""
     small(config)
     config.data.path = str(SAMPLES / "dialogues")
+    config.mle.batch_size = config.dual.batch_size = 8
+    config.decode.block_ngrams = 2  # A decoder that has seen 222 replies goes round in circles.
 
 
 VARIANTS = {"small": small, "demo": demo}
