@@ -17,7 +17,7 @@ def main(choice: str, file: str) -> None:
     import numpy as np
 
     from kgc_jax.config.files import load_config
-    from kgc_jax.data.formats import read_dialogues
+    from kgc_jax.data.readers.dialogues import read_dialogues
     from kgc_jax.pretrained.encoder import Encoder
     from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
     from kgc_jax.training import devices, loop
@@ -26,7 +26,7 @@ def main(choice: str, file: str) -> None:
     config, dialogues = load_config(choice), read_dialogues(Path(file))
     task = GenerationTask(config, Encoder.from_pretrained(config.model.encoder))
     state = loop.State(devices.replicate(task.initial_params()), {}, Progress())
-    turns = sum(len(dialogue.turns) for dialogue in dialogues)
+    turns = len(task.table(dialogues))
 
     def per_turn(job: Callable[[], object]) -> float:
         started = time.perf_counter()
@@ -43,8 +43,8 @@ def main(choice: str, file: str) -> None:
     whole = 0.0
     for phase in filter(lambda phase: phase.epochs, task.phases):
         state.optimizers = phase.start_optimizers(state.params, state.optimizers)
-        epoch(GenerationTraining(task, dialogues, dialogues), phase)
-        job = partial(epoch, GenerationTraining(task, dialogues, dialogues), phase)
+        epoch(GenerationTraining(task, task.table(dialogues), dialogues), phase)
+        job = partial(epoch, GenerationTraining(task, task.table(dialogues), dialogues), phase)
         first, later = per_turn(job), per_turn(job)
         whole += first + later * (len(phase.epochs) - 1)
         print(f"{phase.name}, {'frozen' if phase.frozen else 'tuned'}: first epoch {first:.3f}, later ones {later:.3f}")

@@ -1,6 +1,6 @@
 """DukeNet (Meng et al., SIGIR 2020): the paper's run on Wizard of Wikipedia.
 
-python train.py --config=configs/dukenet.py --config.data.path=wizard_of_wikipedia/
+python train.py --config=configs/dukenet.py
 python train.py --config=configs/dukenet.py:small --config.data.path=my_dialogues/
 python train.py --config=configs/dukenet.py:demo
 """
@@ -12,6 +12,7 @@ from kgc_jax.config.schema import ALL_EPOCHS, Config, DataConfig, DualConfig, Ml
 def get_config() -> Config:
     return Config(
         data=DataConfig(
+            name="wizard_of_wikipedia",
             titles=True,
             query_length=50,
             knowledge_length=34,
@@ -47,6 +48,12 @@ def get_config() -> Config:
     )
 
 
+def holle(config: Config) -> None:
+    """Holl-E, a manual download. Add --config.data.conversion=published for the pools of the paper's Table 2."""
+    config.data.name = "holl_e"
+    config.data.titles = False  # Every sentence of a chat has the same one, the film's name.
+
+
 def small(config: Config) -> None:
     """For a CPU and a few thousand turns: a frozen sentence encoder and a small decoder."""
     config.data.titles = False
@@ -68,4 +75,4 @@ def demo(config: Config) -> None:
     config.decode.block_ngrams = 2  # A decoder that has seen 222 replies goes round in circles.
 
 
-VARIANTS = {"small": small, "demo": demo}
+VARIANTS = {"holle": holle, "small": small, "demo": demo}

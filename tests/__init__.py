@@ -7,6 +7,7 @@ from kgc_jax.cli import process
 
 if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers inherit the folder, and share what they compile.
     _cache = tempfile.TemporaryDirectory()
-    os.environ["XDG_CACHE_HOME"] = _cache.name
+    os.environ["XDG_CACHE_HOME"] = os.environ["TFDS_DATA_DIR"] = _cache.name
+os.environ["no_proxy"] = "127.0.0.1"
 os.environ["HF_HUB_OFFLINE"] = "1"
 process.prepare()

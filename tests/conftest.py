@@ -4,7 +4,7 @@ import hypothesis
 import pytest
 import safetensors.numpy
 
-from kgc_jax.data.formats import read_dialogues
+from kgc_jax.data.readers.dialogues import read_dialogues
 from kgc_jax.pretrained.dukenet import convert_dukenet
 from kgc_jax.pretrained.encoder import Encoder
 from kgc_jax.pretrained.tensors import StateDict

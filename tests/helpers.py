@@ -4,7 +4,9 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
+from kgc_jax.cli.main import main
 from kgc_jax.config.files import load_config
 from kgc_jax.config.keys import override
 from kgc_jax.tasks.generation.task import GenerationTraining
@@ -12,6 +14,7 @@ from kgc_jax.tasks.generation.task import GenerationTraining
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference" / "dukenet"
 EXPECTED = json.loads((REFERENCE / "expected.json").read_text())
+SHARED = ROOT.parent / "shared" / "data"  # Other people's data. The tests that need it skip without it.
 TINY = {
     "model.decoder_layers": 2,
     "model.decoder_feed_forward": 48,
@@ -28,7 +31,9 @@ def reference_config(changes=None):
 
 def whole_batch(task, phase, params, dialogues):
     """The first batch that training would draw, which holds every turn of a small set."""
-    _, batches = GenerationTraining(task, dialogues, dialogues).epoch(phase, params, np.random.default_rng(0))
+    _, batches = GenerationTraining(task, task.table(dialogues), dialogues).epoch(
+        phase, params, np.random.default_rng(0)
+    )
     return next(batches)
 
 
@@ -54,6 +59,19 @@ def read_lines(path):
 def write_lines(path, records):
     path.write_text("".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records), encoding="utf-8")
     return path
+
+
+def refusal(capsys, arguments):
+    """The one message with which a command fails."""
+    capsys.readouterr()
+    assert main(arguments) == 2
+    out, message = capsys.readouterr()
+    assert not out and len(message.splitlines()) == 1
+    return message
+
+
+def needs(folder):
+    return pytest.mark.skipif(not folder.exists(), reason=f"needs the data set {folder.name}")
 
 
 def assert_same_predictions(ours, theirs):

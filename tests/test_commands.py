@@ -14,7 +14,8 @@ from kgc_jax.cli.main import main
 from kgc_jax.experiment.workdir import Workdir
 from kgc_jax.metrics.overlap import normalise
 from kgc_jax.training.checkpoints import Checkpoints
-from tests.helpers import REFERENCE, ROOT, TINY, read_lines, write_lines
+from tests.data.layouts import AUTHORS, HOLLE, write
+from tests.helpers import REFERENCE, ROOT, TINY, read_lines, refusal, write_lines
 
 pytestmark = pytest.mark.xdist_group("commands")
 
@@ -75,14 +76,6 @@ def curves(workdir):
 
 def predictions(workdir):
     return read_lines(workdir / "eval" / "test" / "predictions.jsonl")
-
-
-def refusal(capsys, arguments):
-    capsys.readouterr()
-    assert main(arguments) == 2
-    out, message = capsys.readouterr()
-    assert not out and len(message.splitlines()) == 1
-    return message
 
 
 def test_a_run_follows_its_schedule_and_keeps_the_best_and_last_checkpoints(finished):
@@ -167,7 +160,8 @@ def test_a_second_job_and_other_peoples_folders_are_refused(capsys, command, mov
         ({"decode.beam_size": 2, "decode.top_p": 0.5}, "only one"),
         ({"model.decoder_heads": 5}, "must divide"),
         ({"data.response_length": 65}, "64 positions"),
-        ({"data.path": ""}, ":demo"),
+        ({"data.path": "", "data.name": "holl_e"}, "manual download"),
+        ({"data.conversion": "published"}, "has no data.conversion=published"),
         ({"data.path": "nowhere"}, "nowhere: no such file"),
         ({"model.encoder": "no/such-encoder"}, "no/such-encoder is not a folder"),
     ],
@@ -183,7 +177,7 @@ def test_bad_input_gets_one_message_and_no_workdir(capsys, command, tmp_path, ch
         ("--split=tset", "Did you mean test?"),
         ("--checkpoint=3", "Choose from: best, last"),
         ("--config.model.decoder_heads=4", "cannot be set"),
-        ("--data=nowhere.jsonl", "No such file"),
+        ("--data=nowhere.jsonl", "no such file"),
         ("--wrokdir=x", "unrecognized arguments"),
         ("--workdir=.", "not a workdir"),
     ],
@@ -258,3 +252,30 @@ def test_four_devices_train_as_one_does(command, tmp_path):
     assert main(["eval", f"--workdir={tmp_path / 'four'}"]) == 0
     for here, there in zip(predictions(tmp_path / "four"), written, strict=True):
         assert here == pytest.approx(there, abs=1e-4)
+
+
+def test_odd_but_legal_data_trains_and_evaluates(command, tmp_path):
+    def dialogue(name, sentences, turns):
+        return {"id": name, "knowledge": [{"sentences": sentences}], "turns": turns}
+
+    many, long = [f"tea {number}" for number in range(5000)], "moon " * 6000
+    odd = [
+        dialogue("empty pool", [], [{"query": "", "response": "Hello", "gold": []}]),
+        dialogue("twice", ["tea", "tea"], [{"query": "Tea?", "gold": ["tea"]}, {"query": "Tea?", "response": "Yes"}]),
+        dialogue("huge pool", many, [{"query": "tea 7", "response": "tea", "gold": [many[7]]}] * 2),
+        dialogue("long text", [long], [{"query": long, "response": long, "gold": [long]}]),
+        dialogue("long talk", ["茶 🍵", "чай"], [{"query": "شاي؟", "response": "🍵", "gold": ["茶 🍵"]}] * 200),
+    ]
+    for split in ("train", "valid"):
+        write_lines(tmp_path / f"{split}.jsonl", odd)
+    assert main(command(tmp_path / "run", {"data.path": tmp_path, "mle.epochs": 2, "dual.epochs": 1})) == 0
+    lines = read_lines(tmp_path / "run/eval/valid/predictions.jsonl")
+    assert len(lines) == 206 and all(0 < line["probability"] <= 1 for line in lines)
+
+
+@pytest.mark.parametrize(("files", "turns"), [(AUTHORS, 1), (HOLLE, 3)], ids=["authors", "holle"])
+def test_a_checkpoint_is_evaluated_on_other_layouts(finished, tmp_path, files, turns):
+    flags = [f"--config.data.path={write(tmp_path / 'data', files)}", f"--out={tmp_path}"]
+    assert main(["eval", f"--workdir={finished}", *flags]) == 0
+    scores = json.loads((tmp_path / "metrics.json").read_text())
+    assert scores["turns"] == turns and "single_hit@1" in scores

@@ -31,7 +31,7 @@ def before(table, turn):
 
 
 def turns_of(table, labels):
-    return [(row, table.identity.tolist().index(labels.identity[row])) for row in np.flatnonzero(labels.mask)]
+    return [(row, table.identity.tolist().index(labels.identity[row])) for row in np.flatnonzero(labels.has_both.mask)]
 
 
 def force_samples(monkeypatch, table, shifts):

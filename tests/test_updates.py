@@ -14,7 +14,7 @@ from kgc_jax.models.generation.dukenet_losses import standardise
 from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
 from kgc_jax.training import devices
 from kgc_jax.training.updates import Update
-from tests.helpers import flat, gradients, micro_batches, reference_config, whole_batch
+from tests.helpers import EXPECTED, flat, gradients, micro_batches, reference_config, whole_batch
 
 HEADS = {"prior_tracker", "posterior_tracker", "shifter", "decoder"}
 
@@ -82,7 +82,7 @@ def test_the_sampled_gradient_agrees_in_expectation_with_the_enumerated_one(
         return act(context, start), judge
 
     log_probs, judge = heads(weights[module])
-    turns, options = np.flatnonzero(labels.mask), range(log_probs.shape[1])
+    turns, options = np.flatnonzero(labels.has_both.mask), range(log_probs.shape[1])
     rewards = np.stack(
         [judge(context, np.full(len(start), option))[np.arange(len(start)), start] for option in options], 1
     )
@@ -135,18 +135,46 @@ def test_dropout_follows_the_step_and_remat_changes_nothing(encoder, params, dia
     assert np.abs(run(False, 1) - run(False, 0)).max() > 0.01
 
 
-def test_turns_without_a_label_or_a_response_add_only_what_they_have(task, params, dialogues):
-    dialogues[0].turns[1].gold, dialogues[2].turns[2].response = None, None
-    rounds = whole_batch(task, task.phases[0], params, dialogues)
-    parts, lengths = list(micro_batches(rounds)), task.table(dialogues).targets.lengths
-    assert sum(part.labels.mask.sum() for part in parts) == parts[0].labels.total_turns == 11
-    assert sum(part.targets.mask.sum() for part in parts) == parts[0].labels.total_tokens == lengths.sum() - lengths[1]
-    assert np.isfinite(flat(gradients(task.phases[0].updates[0], params, rounds))).all()
+@pytest.mark.parametrize("phase", [0, 1])
+def test_an_unlabelled_turn_leaves_only_the_losses_that_need_its_label(task, params, dialogues, phase):
+    golds = [turn.right_choices[0] for dialogue in dialogues for turn in dialogue.turns]
+    dialogues[2].turns[1].gold, dialogues[0].turns[3].response = None, None
+    unlabelled, follower, silent = 9, 10, 3
+    turns = [turn["teacher_forced"] for turn in EXPECTED["turns"]]
+    tracked = [golds[n - 1] if own["turn"] else "no_passages_used" for n, own in enumerate(EXPECTED["turns"])]
+    # The turn after the unlabelled one is shifted from the prior's choice, as at test time.
+    at_test_time = EXPECTED["turns"][follower]["inference"]
+    assert at_test_time["knowledge"] == golds[follower]
+    turns[follower] = turns[follower] | {"shifter": {golds[follower]: np.log(at_test_time["probability"])}}
+
+    def mean(head, labels, without):
+        return -np.mean([own[head][labels[n]] for n, own in enumerate(turns) if n not in without])
+
+    tokens = [value for n, own in enumerate(turns) if n not in (unlabelled, silent) for value in own["response"]]
+    expected = {
+        "prior": mean("prior", tracked, [follower]),
+        "posterior": mean("posterior", tracked, [unlabelled, follower]),
+        "shifter": mean("shifter", golds, [unlabelled]),
+        "generation": -np.mean(tokens),
+    }
+    rounds = whole_batch(task, task.phases[phase], params, dialogues)
+    _, logs = gradients(task.phases[phase].updates[0], params, rounds)
+    assert logs == pytest.approx(expected | {"loss": sum(expected.values())}, abs=1e-4)
+
+
+def test_a_batch_in_which_no_turn_has_both_labels_gives_the_policies_no_gradient(task, params, dialogues):
+    for dialogue in dialogues:
+        for turn in dialogue.turns[::2]:
+            turn.gold = None
+    rounds = whole_batch(task, task.phases[2], params, dialogues)
+    shifter, posterior, joint = (flat(gradients(update, params, rounds)) for update in task.phases[2].updates)
+    assert not shifter.any() and not posterior.any()
+    assert joint.any() and np.isfinite(joint).all()
 
 
 def test_the_cache_is_rebuilt_after_the_encoder_has_trained(task, weights, params, dialogues):
     other = devices.replicate(weights | {"encoder": jax.tree.map(lambda x: 0.9 * x, weights["encoder"])})
-    used, fresh = (GenerationTraining(task, dialogues, dialogues) for _ in range(2))
+    used, fresh = (GenerationTraining(task, task.table(dialogues), dialogues) for _ in range(2))
 
     def first_batch(training, phase, params):
         return flat(next(training.epoch(task.phases[phase], params, np.random.default_rng(0))[1]))
@@ -156,3 +184,17 @@ def test_the_cache_is_rebuilt_after_the_encoder_has_trained(task, weights, param
     first_batch(used, 1, params)
     assert used.validate(other) == fresh.validate(other) != stale
     np.testing.assert_array_equal(first_batch(used, 2, other), first_batch(fresh, 2, other))
+
+
+def test_data_without_responses_trains_the_choice_alone(task, params, dialogues):
+    for dialogue in dialogues:
+        for turn in dialogue.turns:
+            turn.response = None
+    grads, _ = gradients(task.phases[0].updates[0], params, whole_batch(task, task.phases[0], params, dialogues))
+    assert {module for module, own in grads.items() if flat(own).any()} == HEADS - {"decoder"}
+
+
+def test_one_huge_pool_does_not_widen_training_batches(task, params, dialogues):
+    dialogues[3].knowledge[0].sentences += [f"tea {number}" for number in range(5000)]
+    rounds = whole_batch(task, task.phases[0], params, dialogues)
+    assert {part.context.pool.mask.shape[1] for part in micro_batches(rounds)} == {32}

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 
 from kgc_jax.cli.flags import path
-from kgc_jax.cli.tables import print_scores
+from kgc_jax.cli.tables import print_table
 from kgc_jax.config.schema import EVALUATION_KEYS
 from kgc_jax.errors import UserError
 
@@ -27,4 +27,4 @@ def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:
             raise UserError(f"--config.{key} cannot be set for evaluation; these can: {_KEYS}.")
     from kgc_jax.experiment.evaluate import evaluate
 
-    print_scores(evaluate(flags.workdir, flags.split, flags.data, flags.checkpoint, flags.out, overrides))
+    print_table(evaluate(flags.workdir, flags.split, flags.data, flags.checkpoint, flags.out, overrides))

@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Sequence
 
-from kgc_jax.cli import evaluate, importing, process, train
+from kgc_jax.cli import data, evaluate, importing, process, train
 from kgc_jax.cli.flags import Parser, split_overrides
 from kgc_jax.errors import UserError
 
-_COMMANDS = {"train": train, "eval": evaluate, "import": importing}
+_COMMANDS = {"train": train, "eval": evaluate, "import": importing, "data": data}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

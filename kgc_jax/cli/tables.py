@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 
 
-def print_scores(results: Mapping[str, Mapping[str, float | None]]) -> None:
-    """One row a metric and one column a split."""
-    table = Table("metric", box=box.SIMPLE_HEAD)
+def print_table(results: Mapping[str, Mapping[str, float | None]], corner: str = "metric") -> None:
+    """One row a figure and one column a split."""
+    table = Table(corner, box=box.SIMPLE_HEAD)
     for split in results:
         table.add_column(split, justify="right")
     for name in dict.fromkeys(name for scores in results.values() for name in scores):

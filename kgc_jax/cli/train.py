@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 
 from kgc_jax.cli.flags import path
-from kgc_jax.cli.tables import print_scores
+from kgc_jax.cli.tables import print_table
 from kgc_jax.config.files import default_workdir, load_config
 from kgc_jax.config.keys import override
 
@@ -25,4 +25,4 @@ def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     config = override(load_config(flags.config), overrides)
     from kgc_jax.experiment.train import train
 
-    print_scores(train(config, flags.workdir or default_workdir(flags.config)))
+    print_table(train(config, flags.workdir or default_workdir(flags.config)))

@@ -20,7 +20,9 @@ class Section(Struct, forbid_unknown_fields=True):
 
 
 class DataConfig(Section, kw_only=True):
+    name: Literal["wizard_of_wikipedia", "holl_e", "dialog_babi"]
     path: str = ""
+    conversion: str = "default"
     titles: bool
     query_length: Length
     knowledge_length: Length
@@ -90,5 +92,5 @@ class Config(Section, kw_only=True):
 HOW_TO_RUN = ("micro_batch_size", "tuned_micro_batch_size", "remat", "log_every")
 """Keys that change memory, speed or logs, and no result."""
 
-EVALUATION_KEYS = ("decode.", "micro_batch_size", "dtype", "seed", "data.path")
+EVALUATION_KEYS = ("decode.", "micro_batch_size", "dtype", "seed", "data.path", "data.conversion")
 """Keys, or starts of keys, that a trained model can be evaluated under without becoming another model."""

@@ -1,7 +1,7 @@
 """Dialogues, as our JSON Lines format stores them. Every reader produces these."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sized
 
 from msgspec import Struct
 
@@ -9,15 +9,31 @@ NO_KNOWLEDGE = "no_passages_used"
 """The candidate that every pool gains, and that a turn with `gold == []` used."""
 
 MAX_POOL_SIZE = 100_000
+MAX_TURNS = 10_000
+MAX_CHARACTERS = 1_000_000
 
 
 class Record(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """Unknown fields are refused: a misspelt `gold` would otherwise drop the labels in silence."""
 
 
+def composed(text: str) -> str:
+    """One spelling for texts that differ only in how accents are stored. Every text passes through here."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"a text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
+    return unicodedata.normalize("NFC", text)
+
+
 def tidy(text: str) -> str:
-    """One spelling for texts that differ only in surrounding spaces or in how accents are stored."""
-    return unicodedata.normalize("NFC", text.strip())
+    """For texts that are matched with each other, where surrounding spaces must not matter either."""
+    return composed(text.strip())
+
+
+def check_turn_count(turns: Sized) -> None:
+    if not turns:
+        raise ValueError("the dialogue has no turns")
+    if len(turns) > MAX_TURNS:
+        raise ValueError(f"the dialogue has {len(turns):,} turns; the limit is {MAX_TURNS:,}")
 
 
 def _tidy_sentences(sentences: Iterable[str]) -> list[str]:
@@ -40,7 +56,7 @@ class Reference(Record, kw_only=True):
     gold: list[str] | None = None
 
     def __post_init__(self) -> None:
-        self.response = tidy(self.response or "") or None
+        self.response = composed(self.response) if self.response and self.response.strip() else None
         if self.gold is not None:
             self.gold = _tidy_sentences(self.gold)
 
@@ -59,7 +75,7 @@ class Turn(Reference, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.query = tidy(self.query)
+        self.query = composed(self.query)
 
 
 class Dialogue(Record, kw_only=True):
@@ -69,9 +85,8 @@ class Dialogue(Record, kw_only=True):
     turns: list[Turn]
 
     def __post_init__(self) -> None:
-        self.id = self.id.strip()
-        if not self.turns:
-            raise ValueError("the dialogue has no turns")
+        self.id, self.topic = self.id.strip(), self.topic and composed(self.topic)
+        check_turn_count(self.turns)
         shared = sentences_of(self.knowledge)
         for number, turn in enumerate(self.turns):
             pool = shared if turn.knowledge is None else sentences_of(turn.knowledge)
@@ -84,6 +99,9 @@ class Dialogue(Record, kw_only=True):
 
     def pool(self, turn: Turn) -> list[Passage]:
         return self.knowledge if turn.knowledge is None else turn.knowledge
+
+
+Splits = Mapping[str, list[Dialogue]]
 
 
 class Prediction(Struct):

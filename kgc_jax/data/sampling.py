@@ -5,13 +5,14 @@ import numpy as np
 from kgc_jax.data.table import NONE, Indices, TurnTable
 
 
-def labelled_turns(table: TurnTable) -> Indices:
-    return np.flatnonzero(table.gold != NONE)
+def training_turns(table: TurnTable) -> Indices:
+    """Those with a sentence to choose or one to track."""
+    return np.flatnonzero((table.gold != NONE) | ((table.previous != NONE) & (table.tracked_gold != NONE)))
 
 
 def shuffle_turns(table: TurnTable, rng: np.random.Generator, keep_dialogues: bool) -> Indices:
-    """The labelled turns in random order, or whole dialogues in random order."""
-    turns = labelled_turns(table)
+    """The training turns in random order, or whole dialogues in random order."""
+    turns = training_turns(table)
     if not keep_dialogues:
         return rng.permutation(turns)
     place = rng.permutation(table.dialogue[-1] + 1)

@@ -1,6 +1,7 @@
 """A split as integers: a table of its distinct texts, and turns that point into it."""
 
 import bisect
+import functools
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,20 +41,36 @@ class TurnTable:
     query_rows: Int[np.ndarray, " turns"]
     previous_query_rows: Int[np.ndarray, " turns"]
     previous_response_rows: Int[np.ndarray, " turns"]
-    pools: list[Indices]
+    pool_numbers: Int[np.ndarray, " turns"]
+    distinct_pools: list[Indices]
 
     gold: Int[np.ndarray, " turns"]  # A candidate, or NONE if the turn is unlabelled.
     targets: Texts  # Of length 0 where there is no response.
 
     def __len__(self) -> int:
-        return len(self.pools)
+        return len(self.gold)
+
+    @functools.cached_property
+    def pools(self) -> list[Indices]:
+        """Each turn's candidates."""
+        return [self.distinct_pools[number] for number in self.pool_numbers]
+
+    @functools.cached_property
+    def tracked_gold(self) -> Int[np.ndarray, " turns"]:
+        """The gold candidate of the turn before, or NONE; on a first turn, the no-knowledge candidate."""
+        return np.where(self.previous == NONE, self.no_knowledge, self.gold[self.previous])
+
+    @functools.cached_property
+    def gold_rows(self) -> Int[np.ndarray, " turns"]:
+        """The row of each turn's gold sentence; that of the no-knowledge candidate stands in for a missing one."""
+        return self.sentence_rows[np.where(self.gold == NONE, self.no_knowledge, self.gold)]
 
 
 def build_table(dialogues: Sequence[Dialogue], tokenizer: Tokenizer, config: DataConfig) -> TurnTable:
     turns = [turn for dialogue in dialogues for turn in dialogue.turns]
     numbers = np.concatenate([np.arange(len(dialogue.turns)) for dialogue in dialogues])
     previous = np.where(numbers > 0, np.arange(len(turns)) - 1, NONE)
-    candidates, pools = _number_candidates(dialogues, config.titles)
+    candidates, pools, pool_numbers = _number_candidates(dialogues, config.titles)
     sentences = [text for text, _ in candidates]
 
     utterances = [turn.query for turn in turns]
@@ -70,7 +87,7 @@ def build_table(dialogues: Sequence[Dialogue], tokenizer: Tokenizer, config: Dat
     targets.lengths[[turn.response is None for turn in turns]] = 0
     gold = [
         pool[_position(sentences, pool, turn.right_choices[0])] if turn.right_choices else NONE
-        for turn, pool in zip(turns, pools, strict=True)
+        for turn, pool in zip(turns, (pools[number] for number in pool_numbers), strict=True)
     ]
     names = [f"{dialogue.id}/{number}" for dialogue in dialogues for number in range(len(dialogue.turns))]
     return TurnTable(
@@ -84,14 +101,15 @@ def build_table(dialogues: Sequence[Dialogue], tokenizer: Tokenizer, config: Dat
         query_rows=query_rows,
         previous_query_rows=previous_query_rows,
         previous_response_rows=previous_response_rows,
-        pools=pools,
+        pool_numbers=pool_numbers,
+        distinct_pools=pools,
         gold=np.array(gold),
         targets=targets,
     )
 
 
-def _number_candidates(dialogues: Sequence[Dialogue], titles: bool) -> tuple[list[Candidate], list[Indices]]:
-    """The sorted candidates and each turn's pool. Turns that share a list of passages share an array."""
+def _number_candidates(dialogues: Sequence[Dialogue], titles: bool) -> tuple[list[Candidate], list[Indices], Indices]:
+    """The sorted candidates, a pool for each list of passages, and which of those each turn has."""
 
     def listed(passages: list[Passage]) -> list[Candidate]:
         found = [(text, p.title or "" if titles else "") for p in passages for text in p.sentences]
@@ -101,8 +119,9 @@ def _number_candidates(dialogues: Sequence[Dialogue], titles: bool) -> tuple[lis
     distinct = {id(passages): passages for passages in by_turn}
     candidates = sorted({candidate for passages in distinct.values() for candidate in listed(passages)})
     number = {candidate: index for index, candidate in enumerate(candidates)}
-    pools = {key: np.unique([number[c] for c in listed(passages)]) for key, passages in distinct.items()}
-    return candidates, [pools[id(passages)] for passages in by_turn]
+    pools = [np.unique([number[c] for c in listed(passages)]) for passages in distinct.values()]
+    place = {key: index for index, key in enumerate(distinct)}
+    return candidates, pools, np.array([place[id(passages)] for passages in by_turn])
 
 
 def _position(sentences: list[str], pool: Indices, text: str) -> int:

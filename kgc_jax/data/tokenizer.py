@@ -57,7 +57,9 @@ class Tokenizer:
     def _encode(self, texts: Sequence[str], limit: int, frame: Callable[[list[int]], list[int]]) -> Texts:
         result = Texts(np.zeros((len(texts), limit), np.int32), np.zeros(len(texts), np.int32))
         for start in range(0, len(texts), _CHUNK):
-            encodings = self.backend.encode_batch_fast(texts[start : start + _CHUNK], add_special_tokens=False)
+            encodings = self.backend.encode_batch_fast(
+                [text.strip() for text in texts[start : start + _CHUNK]], add_special_tokens=False
+            )
             for row, encoding in enumerate(encodings, start):
                 ids = frame(encoding.ids)
                 result.ids[row, : len(ids)], result.lengths[row] = ids, len(ids)

@@ -9,10 +9,12 @@ import msgspec
 
 from kgc_jax.config.keys import flatten, override
 from kgc_jax.config.schema import EVALUATION_KEYS, Config
-from kgc_jax.data.dialogue import Dialogue, Prediction
-from kgc_jax.data.formats import read_dialogues
-from kgc_jax.data.json_file import write_json, write_whole
-from kgc_jax.data.splits import Splits, read_splits, result_splits
+from kgc_jax.data.dialogue import Dialogue, Prediction, Splits
+from kgc_jax.data.json_file import json_lines, write_json
+from kgc_jax.data.readers.conversions import DEFAULT
+from kgc_jax.data.sources import open_path
+from kgc_jax.data.splits import read_grounded, read_splits, result_splits
+from kgc_jax.data.text_file import write_whole
 from kgc_jax.errors import UserError, suggest
 from kgc_jax.experiment.workdir import Workdir
 from kgc_jax.metrics.scores import Scores
@@ -38,10 +40,14 @@ def evaluate(
     """Scores for the file `data`, for one split, or by default for each test split."""
     workdir, overrides = Workdir(folder), overrides or {}
     config = override(workdir.config(), overrides)
+    conversion = overrides.get("data.conversion", DEFAULT)  # The run's own belongs to the run's own data.
     if data is not None:
-        chosen: Splits = {f"data-{data.name.partition('.')[0]}": read_dialogues(data)}
+        chosen = _from_file(data, conversion)
     else:
-        chosen = _splits(workdir, config, split, from_copy="data.path" not in overrides and split != "train")
+        splits = _splits(workdir, config, split, overrides.get("data.path"), conversion)
+        if split and split not in splits:
+            raise UserError(f"There is no split {split}. {suggest(split, splits)}")
+        chosen = {name: splits[name] for name in ([split] if split else result_splits(splits))}
     if out is None:
         jobs = {name: (own, workdir.results(name)) for name, own in chosen.items()}
     else:
@@ -58,25 +64,30 @@ def evaluate_checkpoint(task: GenerationTask, checkpoints: Checkpoints, which: s
     for name, (dialogues, out) in jobs.items():
         out.mkdir(parents=True, exist_ok=True)
         predictions, results[name] = task.evaluate(params, dialogues)
-        write_whole(out / "predictions.jsonl", _lines(dialogues, predictions))
+        write_whole(out / "predictions.jsonl", json_lines(_records(dialogues, predictions)))
         write_json(out / "metrics.json", results[name])
         write_json(out / "settings.json", settings)
         log.info("Evaluated the checkpoint of step %d on %s; the results are in %s.", step, name, out)
     return results
 
 
-def _splits(workdir: Workdir, config: Config, split: str | None, from_copy: bool) -> Splits:
-    if from_copy and workdir.data.exists():
-        config = override(config, {"data.path": str(workdir.data)})
-    if not config.data.path:
+def _from_file(file: Path, conversion: str) -> Splits:
+    dialogues, *others = read_grounded(open_path(file, conversion)).values()
+    if others:
+        raise UserError(f"{file} holds several splits; give it as --config.data.path, and choose one with --split.")
+    return {f"data-{file.name.partition('.')[0]}": dialogues}
+
+
+def _splits(workdir: Workdir, config: Config, split: str | None, path: str | None, conversion: str) -> Splits:
+    """Those at `path`; or else the run's own, from the workdir's copy if that will do."""
+    if not path and workdir.manifest().data is None:
         raise UserError(f"{workdir.path} has no data of its own; give --data or --config.data.path.")
-    splits = read_splits(config.data)
-    if split and split not in splits:
-        raise UserError(f"There is no split {split}. {suggest(split, splits)}")
-    return {name: splits[name] for name in ([split] if split else result_splits(splits))}
+    if not path and split != "train" and conversion == DEFAULT and workdir.data.exists():
+        path = str(workdir.data)
+    return read_splits(msgspec.structs.replace(config.data, path=path, conversion=conversion) if path else config.data)
 
 
-def _lines(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> Iterator[bytes]:
+def _records(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> Iterator[dict[str, Any]]:
     places = ({"dialogue": d.id, "turn": number} for d in dialogues for number in range(len(d.turns)))
     for place, prediction in zip(places, predictions, strict=True):
-        yield msgspec.json.encode(place | msgspec.structs.asdict(prediction)) + b"\n"
+        yield place | msgspec.structs.asdict(prediction)

@@ -9,9 +9,9 @@ import filelock
 import msgspec
 
 from kgc_jax.config.schema import Config
-from kgc_jax.data.formats import encode_dialogues
-from kgc_jax.data.json_file import read_json, write_json, write_whole
-from kgc_jax.data.splits import Splits
+from kgc_jax.data.dialogue import Splits
+from kgc_jax.data.json_file import json_lines, read_json, write_json
+from kgc_jax.data.text_file import write_whole
 from kgc_jax.errors import UserError
 from kgc_jax.metrics.scores import Scores
 from kgc_jax.pretrained.encoder import Encoder
@@ -73,12 +73,12 @@ class Workdir:
         write_json(self.path / "config.json", config)
 
     def write_splits(self, splits: Splits) -> None:
-        """Keep all but the training data, so that the workdir can be evaluated wherever it goes."""
+        """Keep the validation and test data, so that the workdir can be evaluated wherever it goes."""
         self.data.mkdir(exist_ok=True)
         for stale in self.data.glob("*.jsonl.gz"):
             stale.unlink()
-        for name in splits.keys() - {"train"}:
-            write_whole(self.data / f"{name}.jsonl.gz", encode_dialogues(splits[name]))
+        for name, dialogues in splits.items():
+            write_whole(self.data / f"{name}.jsonl.gz", json_lines(dialogues))
 
     def check_is_ours(self) -> None:
         """Refuse a folder of other things. A scheduler's log or a job script may already lie in a new one."""

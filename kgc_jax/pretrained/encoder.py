@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 import tokenizers
 
-from kgc_jax.data.json_file import read_json, read_text, write_json
+from kgc_jax.data.json_file import read_json, write_json
+from kgc_jax.data.text_file import read_utf8
 from kgc_jax.data.tokenizer import SpecialIds, Tokenizer
 from kgc_jax.errors import UserError, brief
 from kgc_jax.layers.bert import BertConfig
@@ -43,7 +44,7 @@ class Encoder:
     @classmethod
     def load(cls, folder: Path) -> Self:
         description = read_json(folder / "encoder.json", _Description)
-        backend = tokenizers.Tokenizer.from_str(read_text(folder / "tokenizer.json"))
+        backend = tokenizers.Tokenizer.from_buffer(read_utf8(folder / "tokenizer.json"))
         return cls(description.architecture, Tokenizer(backend, description.special_ids))
 
     def save(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from kgc_jax.layers.scorer import pick
 from kgc_jax.models.generation.dukenet import DukeNet, LogProbs
-from kgc_jax.models.generation.inputs import Batch, Labels
+from kgc_jax.models.generation.inputs import Batch, Labels, Subset
 
 Loss = tuple[Float[Array, ""], dict[str, Float[Array, ""]]]
 """What to minimise, and its parts for the log."""
@@ -16,7 +16,7 @@ Loss = tuple[Float[Array, ""], dict[str, Float[Array, ""]]]
 
 def warm_up_loss(model: DukeNet, batch: Batch) -> Loss:
     """Eq. 11-12."""
-    parts = {"prior": _nll(model.prior(batch.context), batch.labels.tracked, batch.labels)}
+    parts = {"prior": _nll(model.prior(batch.context), batch.labels.tracked, batch.labels.has_tracked)}
     parts |= _likelihoods(model, batch)
     return jnp.sum(jnp.stack(list(parts.values()))), parts
 
@@ -25,7 +25,7 @@ def joint_loss(model: DukeNet, batch: Batch, likelihood_weight: float) -> Loss:
     """The dual phase's third update: the prior learns from the posterior alone (Eq. 15-16)."""
     teacher = jax.lax.stop_gradient(model.posterior(batch.context, batch.labels.shifted))
     divergence = jnp.exp(teacher) * (teacher - model.prior(batch.context))
-    kl = _mean(divergence.sum(axis=-1, where=batch.context.previous_pool.mask), batch.labels)
+    kl = batch.labels.has_shifted.mean(divergence.sum(axis=-1, where=batch.context.previous_pool.mask))
     parts = _likelihoods(model, batch)
     return kl + likelihood_weight * sum(parts.values()), {"kl": kl, **parts}
 
@@ -33,6 +33,7 @@ def joint_loss(model: DukeNet, batch: Batch, likelihood_weight: float) -> Loss:
 class Rollout(NamedTuple):
     sample: Int[Array, " turns"]
     reward: Float[Array, " turns"]
+    played: Int[Array, " turns"]  # 1 for a turn with both labels, else 0.
 
 
 class Policy(NamedTuple):
@@ -44,14 +45,15 @@ class Policy(NamedTuple):
     def roll_out(self, model: DukeNet, batch: Batch, key: PRNGKeyArray) -> Rollout:
         sample = draw(self._act(model, batch), batch.labels, key)
         judge = model.posterior if self.shifts else model.shift
-        return Rollout(sample, pick(judge(batch.context, sample), self._start(batch.labels)))
+        rollout = Rollout(sample, pick(judge(batch.context, sample), self._start(batch.labels)), jnp.ones_like(sample))
+        return jax.tree.map(lambda values: jnp.where(batch.labels.has_both.mask, values, 0), rollout)
 
     def loss(self, model: DukeNet, batch: Batch, whole: Rollout) -> Loss:
         """REINFORCE, given the rollouts of the whole batch, over which rewards are standardised."""
         labels = batch.labels
-        advantage = standardise(whole.reward, jnp.arange(len(whole.reward)) < labels.total_turns)[labels.slot]
-        loss = _mean(-advantage * pick(self._act(model, batch), whole.sample[labels.slot]), labels)
-        return loss, {"reward": _mean(whole.reward[labels.slot], labels)}
+        advantage = standardise(whole.reward, whole.played > 0)[labels.slot]
+        loss = labels.has_both.mean(-advantage * pick(self._act(model, batch), whole.sample[labels.slot]))
+        return loss, {"reward": labels.has_both.mean(whole.reward[labels.slot])}
 
     def _start(self, labels: Labels) -> Int[Array, " batch"]:
         return labels.tracked if self.shifts else labels.shifted
@@ -69,7 +71,7 @@ def draw(log_probs: LogProbs, labels: Labels, key: PRNGKeyArray) -> Int[Array, "
 
 def standardise(rewards: Float[Array, " turns"], mask: Bool[Array, " turns"]) -> Float[Array, " turns"]:
     """(R - mean) / sd, with n - 1; or 0 where the rewards differ by no more than rounding."""
-    mean = rewards.mean(where=mask)
+    mean = rewards.sum(where=mask) / jnp.maximum(mask.sum(), 1)
     centred = jnp.where(mask, rewards - mean, 0.0)
     deviation = jnp.sqrt(jnp.square(centred).sum() / jnp.maximum(mask.sum() - 1, 1))
     return centred / jnp.where(deviation > 1e-6 * jnp.maximum(jnp.abs(mean), 1.0), deviation, jnp.inf)
@@ -77,16 +79,14 @@ def standardise(rewards: Float[Array, " turns"], mask: Bool[Array, " turns"]) ->
 
 def _likelihoods(model: DukeNet, batch: Batch) -> dict[str, Float[Array, ""]]:
     context, labels = batch.context, batch.labels
+    # After an unlabelled turn the shifter goes by the prior's choice, as it does at test time.
+    tracked = jnp.where(labels.has_tracked.mask, labels.tracked, model.prior(context).argmax(axis=-1))
     return {
-        "posterior": _nll(model.posterior(context, labels.shifted), labels.tracked, labels),
-        "shifter": _nll(model.shift(context, labels.tracked), labels.shifted, labels),
+        "posterior": _nll(model.posterior(context, labels.shifted), labels.tracked, labels.has_both),
+        "shifter": _nll(model.shift(context, tracked), labels.shifted, labels.has_shifted),
         "generation": -model.score(batch.memories, batch.targets).sum() / jnp.maximum(labels.total_tokens, 1),
     }
 
 
-def _nll(log_probs: LogProbs, gold: Int[Array, " batch"], labels: Labels) -> Float[Array, ""]:
-    return -_mean(pick(log_probs, gold), labels)
-
-
-def _mean(values: Float[Array, " batch"], labels: Labels) -> Float[Array, ""]:
-    return values.sum(where=labels.mask) / labels.total_turns
+def _nll(log_probs: LogProbs, gold: Int[Array, " batch"], turns: Subset) -> Float[Array, ""]:
+    return -turns.mean(pick(log_probs, gold))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from kgc_jax.data.packing import AnyArray
@@ -34,19 +35,28 @@ class Targets(NamedTuple):
     layout: Ragged
 
 
-class Labels(NamedTuple):
-    """The labels of a micro-batch, and its place in the whole batch.
+class Subset(NamedTuple):
+    """The turns of a micro-batch that a loss applies to, and how many such turns the whole batch has."""
 
-    Losses divide by the whole batch's totals, so they add up over micro-batches and devices.
-    """
-
-    tracked: Int[AnyArray, " batch"]  # Gold positions in the two pools.
-    shifted: Int[AnyArray, " batch"]
     mask: Bool[AnyArray, " batch"]
+    total: Int[AnyArray, ""]
+
+    def mean(self, values: Float[Array, " batch"]) -> Float[Array, ""]:
+        """The micro-batch's share of the whole batch's mean. Shares add up over micro-batches and devices."""
+        return values.sum(where=self.mask) / jnp.maximum(self.total, 1)
+
+
+class Labels(NamedTuple):
+    """The labels of a micro-batch, and its place in the whole batch."""
+
+    tracked: Int[AnyArray, " batch"]  # Gold positions in the two pools; 0 where a label is missing.
+    shifted: Int[AnyArray, " batch"]
+    has_tracked: Subset
+    has_shifted: Subset
+    has_both: Subset
+    total_tokens: Int[AnyArray, ""]
     identity: UInt32[AnyArray, " batch"]
     slot: Int[AnyArray, " batch"]  # Where each turn stands in the whole batch.
-    total_turns: Int[AnyArray, ""]
-    total_tokens: Int[AnyArray, ""]
 
 
 class Batch(NamedTuple):

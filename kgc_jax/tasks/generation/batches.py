@@ -8,9 +8,9 @@ import numpy as np
 
 from kgc_jax.config.schema import Config
 from kgc_jax.data.packing import Packed, fill_bins, pack, plan_strips, round_up
-from kgc_jax.data.sampling import labelled_turns
+from kgc_jax.data.sampling import training_turns
 from kgc_jax.data.table import NONE, Indices, TurnTable
-from kgc_jax.models.generation.inputs import Batch, Labels, Targets
+from kgc_jax.models.generation.inputs import Batch, Labels, Subset, Targets
 from kgc_jax.tasks.generation import rows
 from kgc_jax.tasks.generation.encodings import ContextRows, Encodings, MemoryRows
 from kgc_jax.training import devices
@@ -43,9 +43,9 @@ class Batcher:
     def __init__(self, table: TurnTable, pools: Sequence[Indices], phase: Phase, config: Config, bos: int) -> None:
         self._table, self._pools, self._config, self._bos = table, pools, config, bos
         self._width = max(map(len, pools))
-        # After an unlabelled turn there is no sentence to track, just as on a first turn.
-        self._previous = np.where(table.gold[table.previous] == NONE, NONE, table.previous)
-        lengths = table.targets.lengths[labelled_turns(table)]
+        # A response is learnt given its gold sentence, so that of an unlabelled turn is left out.
+        self._targets = table.targets._replace(lengths=np.where(table.gold == NONE, 0, table.targets.lengths))
+        lengths = self._targets.lengths[training_turns(table)]
         share = -(-min(phase.batch_size, len(lengths)) // devices.count())
         self._size = min(share, config.micro_batch_size)
         if phase.frozen:
@@ -69,7 +69,7 @@ class Batcher:
         """Turns of one dialogue share most of their texts, so they stay together when that saves encoding."""
         slots = np.arange(len(turns))
         cuts = np.flatnonzero(np.diff(self._table.dialogue[turns])) + 1 if self._keep_dialogues else slots[1:]
-        bins = fill_bins(np.split(slots, cuts), self._table.targets.lengths[turns], self._size, self._capacity)
+        bins = fill_bins(np.split(slots, cuts), self._targets.lengths[turns], self._size, self._capacity)
         bins += [slots[:0]] * (-len(bins) % devices.count())
         parts = [self._micro_batch(turns, own) for own in bins]
         return [parts[start : start + devices.count()] for start in range(0, len(parts), devices.count())]
@@ -77,26 +77,30 @@ class Batcher:
     def _micro_batch(self, batch: Indices, slots: Indices) -> RowBatch:
         table, padded = self._table, rows.fill(slots, self._size, spare=slots[0] if len(slots) else 0)
         turns = batch[padded]
-        previous = self._previous[turns]
-        before, now = rows.previous_pools(table, self._pools, previous), [self._pools[turn] for turn in turns]
-        tracked = np.where(previous == NONE, table.no_knowledge, table.gold[previous])
+        before, now = rows.previous_pools(table, self._pools, table.previous[turns]), [self._pools[t] for t in turns]
+        tracks, shifts = table.tracked_gold[batch] != NONE, table.gold[batch] != NONE
+
+        def subset(known: np.ndarray) -> Subset:
+            return Subset(known[padded] & (np.arange(self._size) < len(slots)), known.sum())
+
         return RowBatch(
             context=rows.context_rows(table, turns, before, now, self._width),
-            memories=MemoryRows(table.query_rows[turns], table.sentence_rows[table.gold[turns]]),
-            targets=rows.targets(table, batch[slots], self._size, self._capacity, self._bos),
+            memories=MemoryRows(table.query_rows[turns], table.gold_rows[turns]),
+            targets=rows.targets(self._targets, batch[slots], self._size, self._capacity, self._bos),
             labels=Labels(
-                tracked=_positions(before, tracked),
+                tracked=_positions(before, table.tracked_gold[turns]),
                 shifted=_positions(now, table.gold[turns]),
-                mask=np.arange(self._size) < len(slots),
+                has_tracked=subset(tracks),
+                has_shifted=subset(shifts),
+                has_both=subset(tracks & shifts),
+                total_tokens=self._targets.lengths[batch].sum(),
                 identity=table.identity[turns],
                 slot=padded,
-                total_turns=np.array(len(batch)),
-                total_tokens=table.targets.lengths[batch].sum(),
             ),
         )
 
     def _with_texts(self, parts: Sequence[RowBatch]) -> list[UnencodedBatch]:
-        used = (np.concatenate([leaf.ravel() for leaf in part.context]) for part in parts)
+        used = (np.concatenate([leaf.ravel() for leaf in (*part.context, *part.memories)]) for part in parts)
         plans = [plan_strips(self._table.texts, np.setdiff1d(own, [NONE])) for own in used]
         count = round_up(max(map(len, plans)), smallest_step=4, steps_per_doubling=4)
         return [

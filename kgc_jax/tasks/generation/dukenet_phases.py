@@ -35,7 +35,7 @@ def dukenet_phases(model: DukeNet, config: Config) -> list[Phase]:
     def reinforce(module: str, policy: Policy) -> Update:
         def survey(params: Params, batch: Batch, key: PRNGKeyArray) -> Rollout:
             def in_whole_batch(own: Array) -> Array:
-                return jnp.zeros(dual.batch_size, own.dtype).at[batch.labels.slot].add(own * batch.labels.mask)
+                return jnp.zeros(dual.batch_size, own.dtype).at[batch.labels.slot].add(own)
 
             return jax.tree.map(in_whole_batch, policy.roll_out(model.bind({"params": params}), batch, key))
 

@@ -108,7 +108,7 @@ class Predictor:
         size = self._batch_size(len(answered), self._config.micro_batch_size)
         capacity = rows.target_capacity(lengths[answered], size)
         bins, bos = fill_bins(answered[:, None], lengths, size, capacity), self._tokenizer.special.bos
-        batches = ((memories(rows.fill(t, size)), rows.targets(table, t, size, capacity, bos)) for t in bins)
+        batches = ((memories(rows.fill(t, size)), rows.targets(table.targets, t, size, capacity, bos)) for t in bins)
         scores = track(devices.map_batches(self._score, params, batches), "scoring", len(bins))
         return float(np.exp(-sum(batch.sum(dtype=np.float64) for batch in scores) / lengths.sum()))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from kgc_jax.data.packing import pad_rows, round_up, token_places
 from kgc_jax.data.table import NONE, Indices, TurnTable
+from kgc_jax.data.tokenizer import Texts
 from kgc_jax.layers.ragged import Ragged
 from kgc_jax.models.generation.inputs import Targets
 from kgc_jax.tasks.generation.encodings import ContextRows
@@ -33,10 +34,10 @@ def context_rows(
     )
 
 
-def targets(table: TurnTable, turns: Indices, size: int, capacity: int, bos: int) -> Targets:
+def targets(responses: Texts, turns: Indices, size: int, capacity: int, bos: int) -> Targets:
     """The turns' responses end to end in `capacity` tokens, over a grid of `size` turns."""
-    ids = table.targets.ids[turns]
-    turn, column = token_places(table.targets.lengths[turns])
+    ids = responses.ids[turns]
+    turn, column = token_places(responses.lengths[turns])
     grid = np.zeros((size, ids.shape[1]), np.int32)
     grid[turn, column] = np.arange(len(turn))
 

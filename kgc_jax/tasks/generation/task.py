@@ -10,8 +10,8 @@ import numpy as np
 
 from kgc_jax.config.schema import Config
 from kgc_jax.data.dialogue import Dialogue, Prediction
-from kgc_jax.data.sampling import labelled_turns, sample_pools, shuffle_turns
-from kgc_jax.data.table import TurnTable, build_table
+from kgc_jax.data.sampling import sample_pools, shuffle_turns
+from kgc_jax.data.table import NONE, TurnTable, build_table
 from kgc_jax.errors import UserError
 from kgc_jax.metrics.scores import Scores, score
 from kgc_jax.models.generation.dukenet import DukeNet
@@ -63,18 +63,21 @@ class GenerationTask:
 class GenerationTraining:
     """A task with its training and validation data, and the encodings of both while they hold."""
 
-    def __init__(self, task: GenerationTask, train: Sequence[Dialogue], valid: Sequence[Dialogue]) -> None:
-        self._task, self._valid_dialogues = task, valid
-        self._train, self._valid = task.table(train), task.table(valid)
+    def __init__(self, task: GenerationTask, train: TurnTable, valid: Sequence[Dialogue]) -> None:
+        self._task, self._train, self._valid_dialogues = task, train, valid
         self._train_cache: Encodings | None = None
         self._valid_cache: Encodings | None = None
-        labelled = len(labelled_turns(self._train))
-        if not labelled:
+        labelled = train.gold != NONE
+        if not labelled.any():
             raise UserError("No training turn has a `gold` field, and DukeNet learns from labelled turns.")
-        if not self._train.targets.lengths.any():
-            raise UserError("No training turn has a `response` to learn from.")
-        if labelled < len(self._train):
-            log.info("%d training turn(s) have no `gold`, and serve only as history.", len(self._train) - labelled)
+        if not labelled.all():
+            log.info("%d training turn(s) have no `gold`, and teach only the tracker.", (~labelled).sum())
+        if not train.targets.lengths[labelled].any():
+            log.warning("No labelled training turn has a `response`, so the model learns to choose but not to reply.")
+
+    @functools.cached_property
+    def _valid(self) -> TurnTable:
+        return self._task.table(self._valid_dialogues)
 
     def epoch(self, phase: Phase, params: Params, rng: np.random.Generator) -> tuple[int, Iterator[Sequence[Any]]]:
         table, config = self._train, self._task.config
@@ -86,7 +89,7 @@ class GenerationTraining:
             self._train_cache = self._valid_cache = None
             return len(batches), map(batcher.unencoded, batches)
         if self._train_cache is None:
-            memories = np.concatenate([table.query_rows[order], table.sentence_rows[table.gold[order]]])
+            memories = np.concatenate([table.query_rows[order], table.gold_rows[order]])
             self._train_cache = self._task.predictor.encode(params, table, memories)
         cache = self._train_cache
         return len(batches), (batcher.cached(turns, cache) for turns in batches)

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from kgc_jax.data.dialogue import NO_KNOWLEDGE, Dialogue, Passage, Turn, sentences_of, tidy
 
+CONVERSIONS = ("all_turns", "parlai")
 SPLIT_FILES = {
     "valid": ("valid_random_split", "valid_topic_split"),
     "test_seen": ("test_random_split",),
@@ -23,10 +24,13 @@ class WizardDialogue(Struct):
     chosen_topic_passage: list[str]
     dialog: list[Utterance]
 
-    def convert(self, name: str) -> Dialogue:
-        """One turn for each of the wizard's utterances, the last included."""
+    def convert(self, position: int, conversion: str) -> Dialogue | None:
+        """A turn for each of the wizard's utterances. ParlAI's default loses the last if the wizard opens."""
         spoken = [index for index, utterance in enumerate(self.dialog) if "wizard" in utterance.speaker.lower()]
-        return Dialogue(id=name, topic=self.chosen_topic, turns=[self._turn(index) for index in spoken])
+        if conversion == "parlai" and spoken[:1] == [0]:
+            spoken.pop()
+        turns = [self._turn(index) for index in spoken]
+        return Dialogue(id=str(position), topic=self.chosen_topic, turns=turns) if turns else None
 
     def _turn(self, index: int) -> Turn:
         # The utterance's own passages were retrieved with its text, so they would give the response away.

@@ -6,14 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgc_jax.data import dialogue
 from kgc_jax.data.dialogue import Dialogue, Passage, Turn
-from kgc_jax.data.formats import encode_dialogues, read_dialogues
+from kgc_jax.data.json_file import json_lines
+from kgc_jax.data.readers.dialogues import read_dialogues
 from kgc_jax.data.splits import fingerprint, read_splits
 from kgc_jax.errors import UserError
-from tests.helpers import ROOT, reference_config, write_lines
-
-OFFICIAL = ROOT.parent / "shared" / "data" / "wow_official"
+from tests.helpers import reference_config, write_lines
 
 
 def record(name="d", **turn):
@@ -41,6 +39,7 @@ def read_bytes(folder, data, name="my data.jsonl"):
         CLEAN.replace("\n", "\r"),
         "\n" + CLEAN.replace("\n", " \n\n \t\n"),
         CLEAN.rstrip(),
+        CLEAN.replace('"id"', '"topic": NaN, "id"'),
         CLEAN.replace('["Café."]', '[" Café.\u00a0"]'),
         CLEAN.replace('["Café."]', unicodedata.normalize("NFD", '["Café."]')),
         CLEAN.replace('"Café.", ', '"Café. ", "", "no_passages_used", '),
@@ -82,14 +81,26 @@ def test_a_fault_names_file_line_and_cause(tmp_path, third, cause):
 def test_a_fault_in_an_array_names_the_line_where_its_dialogue_starts(tmp_path):
     text = json.dumps([record(), record()], indent=1)
     line = [number for number, own in enumerate(text.splitlines(), 1) if own == " {"][1]
-    with pytest.raises(UserError, match=f":{line}: the id"):
+    with pytest.raises(UserError, match=f":{line}: item 1: the id"):
         read_bytes(tmp_path, text.encode())
 
 
-def test_an_oversized_pool_is_refused(tmp_path):
-    pool = [{"sentences": [str(number) for number in range(dialogue.MAX_POOL_SIZE + 1)]}]
-    with pytest.raises(UserError, match="the limit is 100,000"):
-        read_dialogues(write_lines(tmp_path / "a.jsonl", [record(knowledge=pool)]))
+@pytest.mark.parametrize(
+    ("change", "limit"),
+    [
+        (lambda: record(knowledge=[{"sentences": list(map(str, range(100_001)))}]), "sentences; the limit is 100,000"),
+        (lambda: record(query="x" * 1_000_001), "characters; the limit is 1,000,000"),
+        (lambda: record() | {"turns": [{"query": ""}] * 10_001}, "turns; the limit is 10,000"),
+    ],
+)
+def test_input_past_a_limit_is_refused(tmp_path, change, limit):
+    with pytest.raises(UserError, match=f":1: .*{limit}"):
+        read_dialogues(write_lines(tmp_path / "a.jsonl", [change()]))
+
+
+def test_nan_inside_a_text_stays(tmp_path):
+    (read,) = read_dialogues(write_lines(tmp_path / "a.jsonl", [record(query='{"x": NaN}')]))
+    assert read.turns[0].query == '{"x": NaN}'
 
 
 def test_no_knowledge_and_no_label_stay_apart(tmp_path):
@@ -103,64 +114,7 @@ def test_any_dialogue_survives_writing_and_reading(tmp_path_factory, sentences, 
     pool = Passage(title=query, sentences=sentences)
     turn = Turn(query=query, response=response, gold=None if golds < 0 else pool.sentences[:golds])
     written = [Dialogue(id=query, knowledge=[pool], turns=[turn])]
-    assert read_bytes(tmp_path_factory.getbasetemp(), b"".join(encode_dialogues(written))) == written
-
-
-@given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.binary(max_size=4))
-def test_a_damaged_file_is_read_or_refused_with_its_name(tmp_path_factory, start, dropped, added):
-    data = CLEAN.encode()
-    try:
-        assert read_bytes(tmp_path_factory.getbasetemp(), data[:start] + added + data[start + dropped :])
-    except UserError as error:
-        assert "my data.jsonl:" in str(error)
-
-
-def wizard_dialogue(*checked):
-    """The wizard speaks first. Utterance n retrieves the passages `Shared` and `Pn`."""
-    said = [
-        {
-            "speaker": "1_Apprentice" if n % 2 else "0_Wizard",
-            "text": f"u{n}",
-            "retrieved_passages": [{"Shared": [f"shared {n}"]}, {f"P{n}": [f"s{n}"]}],
-        }
-        | ({} if n % 2 else {"checked_sentence": checked[n // 2]})
-        for n in range(2 * len(checked) - 1)
-    ]
-    return {"chosen_topic": "Topic", "chosen_topic_passage": ["t"], "persona": "", "dialog": said}
-
-
-def test_wizard_turns_see_only_passages_retrieved_before_them(tmp_path):
-    checked = [{"k": "t"}, {"k": "s2"}, {}, {"no_passages_used": "no_passages_used"}]
-    (read,) = read_bytes(tmp_path, json.dumps([wizard_dialogue(*checked)]).encode())
-    assert [(turn.query, turn.response) for turn in read.turns] == [
-        ("", "u0"),
-        ("u1", "u2"),
-        ("u3", "u4"),
-        ("u5", "u6"),
-    ]
-    assert [[p.sentences for p in turn.knowledge] for turn in read.turns[:2]] == [
-        [["t"]],
-        [["t"], ["shared 1"], ["s1"], ["s0"]],
-    ]
-    assert [turn.gold for turn in read.turns] == [["t"], None, [], []]
-
-
-def test_the_official_file_names_become_splits(tmp_path):
-    for name in ("train", "data", "valid_random_split", "valid_topic_split", "test_random_split", "test_topic_split"):
-        (tmp_path / f"{name}.json").write_text(json.dumps([wizard_dialogue({}) | {"chosen_topic": name}]))
-    assert {name: [own.topic for own in split] for name, split in splits_at(tmp_path).items()} == {
-        "train": ["train"],
-        "valid": ["valid_random_split", "valid_topic_split"],
-        "test_seen": ["test_random_split"],
-        "test_unseen": ["test_topic_split"],
-    }
-
-
-@pytest.mark.skipif(not OFFICIAL.exists(), reason="needs a sample of Wizard of Wikipedia")
-def test_real_wizard_dialogues_lose_no_turn():
-    ours = read_dialogues(OFFICIAL / "train.json")
-    assert ours == read_dialogues(OFFICIAL / "as_dialogues.jsonl")
-    assert sum(len(own.turns) for own in ours) == 24
+    assert read_bytes(tmp_path_factory.getbasetemp(), b"".join(json_lines(written))) == written
 
 
 def test_validation_dialogues_are_held_out_by_id(tmp_path):

@@ -56,8 +56,8 @@ def test_negatives_are_uniform_for_each_turn_and_shared_within_a_dialogue(task):
 
 
 @pytest.mark.parametrize("keep_dialogues", [False, True])
-def test_an_epoch_has_each_labelled_turn_once(task, dialogues, keep_dialogues):
-    dialogues[0].turns[3].gold = None
+def test_an_epoch_has_each_turn_with_something_to_learn_once(task, dialogues, keep_dialogues):
+    dialogues[0].turns[2].gold = dialogues[0].turns[3].gold = None
     table = task.table(dialogues)
     order = shuffle_turns(table, np.random.default_rng(0), keep_dialogues)
     assert sorted(order) == [turn for turn in range(12) if turn != 3] != order.tolist()

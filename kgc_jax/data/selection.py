@@ -1,0 +1,37 @@
+"""Response selection: dialogues whose replies come from a fixed list."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kgc_jax.data.dialogue import Record, check_turn_count, tidy
+
+
+def squeeze(text: str) -> str:
+    """Replies are compared as exact text, so all runs of white space become one space."""
+    return " ".join(tidy(text).split())
+
+
+class Exchange(Record, kw_only=True):
+    results: list[str] = []  # The lines that the knowledge base has returned since the turn before.
+    query: str
+    response: str | None = None
+
+    def __post_init__(self) -> None:
+        self.results = [text for text in map(squeeze, self.results) if text]
+        self.query, self.response = squeeze(self.query), squeeze(self.response or "") or None
+
+
+class SelectionDialogue(Record, kw_only=True):
+    id: str
+    turns: list[Exchange]
+
+    def __post_init__(self) -> None:
+        self.id = self.id.strip()
+        check_turn_count(self.turns)
+
+
+@dataclass(frozen=True)
+class SelectionData:
+    splits: Mapping[str, list[SelectionDialogue]]
+    candidates: list[str]
+    facts: list[str]  # The whole knowledge base, as lines of `name relation value`.
