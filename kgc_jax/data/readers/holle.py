@@ -51,7 +51,7 @@ class Documents(Struct):
     def _facts(self) -> list[str]:
         if len(self.fact_table) == 2:  # Such a table holds no facts.
             return []
-        facts: list[str] = []
+        facts: list[object] = []
         for key in ("awards", "taglines", "similar_movies"):
             value = self.fact_table.get(key)
             facts += value if isinstance(value, list) else [value]
