@@ -75,7 +75,7 @@ def first_batch(folder: Path) -> None:
     task = GenerationTask(config, Encoder.from_pretrained(config.model.encoder))
     data = prepare(config.data, task.tokenizer)
     training, table = GenerationTraining(task, data.train, data.held_out["valid"]), data.train
-    next(training.epoch(task.phases[1], {}, np.random.default_rng(0))[1])  # A tuned epoch encodes nothing ahead.
+    training.epoch(task.phases[1], {}, np.random.default_rng(0))[0]()  # A tuned epoch encodes nothing ahead.
 
     vector = task.model.bert.hidden_size * 4 / 1e9
     states = table.texts.lengths[np.union1d(table.query_rows, table.gold_rows)].sum()

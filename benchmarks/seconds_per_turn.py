@@ -20,12 +20,12 @@ def main(choice: str, file: str) -> None:
     from kgc_jax.data.readers.dialogues import read_dialogues
     from kgc_jax.pretrained.encoder import Encoder
     from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
-    from kgc_jax.training import devices, loop
-    from kgc_jax.training.phases import Phase, Progress
+    from kgc_jax.training.phases import Phase
+    from kgc_jax.training.state import State
 
     config, dialogues = load_config(choice), read_dialogues(Path(file))
     task = GenerationTask(config, Encoder.from_pretrained(config.model.encoder))
-    state = loop.State(devices.replicate(task.initial_params()), {}, Progress())
+    state = State.start(task.initial_params())
     turns = len(task.table(dialogues))
 
     def per_turn(job: Callable[[], object]) -> float:
@@ -34,8 +34,8 @@ def main(choice: str, file: str) -> None:
         return (time.perf_counter() - started) / turns
 
     def epoch(training: GenerationTraining, phase: Phase) -> object:
-        _, batches = training.epoch(phase, state.params, np.random.default_rng(0))
-        return list(loop.steps(phase, state, batches, config.seed)), state.params
+        batches = training.epoch(phase, state.params, np.random.default_rng(0))
+        return [state.advance(phase, batch(), config.seed) for batch in batches], state.params
 
     print(f"{turns} turns on {jax.devices()}, jax {jax.__version__}")
     # The decoder is still untrained, so it writes to the length limit.

@@ -6,12 +6,19 @@ python train.py --config=configs/dukenet.py:demo
 """
 
 from kgc_jax.config.files import SAMPLES
-from kgc_jax.config.schema import ALL_EPOCHS, Config, DataConfig, DualConfig, MleConfig, ModelConfig
+from kgc_jax.config.generation import (
+    ALL_EPOCHS,
+    DualConfig,
+    DukeNetConfig,
+    GenerationConfig,
+    GroundedDataConfig,
+    WarmUpConfig,
+)
 
 
-def get_config() -> Config:
-    return Config(
-        data=DataConfig(
+def get_config() -> GenerationConfig:
+    return GenerationConfig(
+        data=GroundedDataConfig(
             name="wizard_of_wikipedia",
             titles=True,
             query_length=50,
@@ -19,7 +26,7 @@ def get_config() -> Config:
             response_length=61,
             train_pool_size=32,
         ),
-        model=ModelConfig(
+        model=DukeNetConfig(
             encoder="google-bert/bert-base-uncased",
             decoder_layers=5,
             decoder_heads=2,
@@ -27,7 +34,7 @@ def get_config() -> Config:
             dropout=0.1,
             similarity_start=False,
         ),
-        mle=MleConfig(
+        mle=WarmUpConfig(
             epochs=10,
             frozen_epochs=5,
             batch_size=64,
@@ -48,13 +55,13 @@ def get_config() -> Config:
     )
 
 
-def holle(config: Config) -> None:
+def holle(config: GenerationConfig) -> None:
     """Holl-E, a manual download. Add --config.data.conversion=published for the pools of the paper's Table 2."""
     config.data.name = "holl_e"
     config.data.titles = False  # Every sentence of a chat has the same one, the film's name.
 
 
-def small(config: Config) -> None:
+def small(config: GenerationConfig) -> None:
     """For a CPU and a few thousand turns: a frozen sentence encoder and a small decoder."""
     config.data.titles = False
     config.model.encoder = "sentence-transformers/all-MiniLM-L6-v2"
@@ -67,7 +74,7 @@ def small(config: Config) -> None:
     config.dual.selector_rate, config.dual.decoder_rate = 1e-4, 1e-4
 
 
-def demo(config: Config) -> None:
+def demo(config: GenerationConfig) -> None:
     """`small` on the model-written sample that ships in the package."""
     small(config)
     config.data.path = str(SAMPLES / "dialogues")

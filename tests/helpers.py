@@ -31,10 +31,8 @@ def reference_config(changes=None):
 
 def whole_batch(task, phase, params, dialogues):
     """The first batch that training would draw, which holds every turn of a small set."""
-    _, batches = GenerationTraining(task, task.table(dialogues), dialogues).epoch(
-        phase, params, np.random.default_rng(0)
-    )
-    return next(batches)
+    training = GenerationTraining(task, task.table(dialogues), dialogues)
+    return training.epoch(phase, params, np.random.default_rng(0))[0]()
 
 
 def micro_batches(rounds):

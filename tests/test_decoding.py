@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgc_jax.config.schema import DecodeConfig
+from kgc_jax.config.generation import DecodeConfig
 from kgc_jax.decoding.filters import block_repeats, nucleus
 from kgc_jax.decoding.search import Search
 

@@ -177,7 +177,7 @@ def test_the_cache_is_rebuilt_after_the_encoder_has_trained(task, weights, param
     used, fresh = (GenerationTraining(task, task.table(dialogues), dialogues) for _ in range(2))
 
     def first_batch(training, phase, params):
-        return flat(next(training.epoch(task.phases[phase], params, np.random.default_rng(0))[1]))
+        return flat(training.epoch(task.phases[phase], params, np.random.default_rng(0))[0]())
 
     first_batch(used, 0, params)
     stale = used.validate(params)

@@ -20,6 +20,11 @@ def path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def location(text: str) -> str:
+    """A folder or a `gs://` URL, which a `Path` would mangle."""
+    return text if "://" in text else str(path(text))
+
+
 def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The ordinary arguments, and the values of `--config.KEY=VALUE` or `--config.KEY VALUE` by key."""
     ordinary, overrides = [], {}

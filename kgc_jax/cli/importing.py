@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping
 
-from kgc_jax.cli.flags import path
+from kgc_jax.cli.flags import location, path
 
 OVERRIDES = None
 
@@ -16,7 +16,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         metavar="NAME_OR_DIR",
         help="bert-base-uncased for the released checkpoints",
     )
-    parser.add_argument("--workdir", type=path, required=True, metavar="DIR")
+    parser.add_argument("--workdir", type=location, required=True, metavar="DIR")
 
 
 def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:

@@ -1,13 +1,15 @@
 """The `kgc` command, which `train.py` and `eval.py` also run."""
 
 import sys
+import traceback
 from collections.abc import Sequence
 
-from kgc_jax.cli import data, evaluate, importing, process, train
+from kgc_jax.cli import cluster, data, evaluate, importing, process, study, train
 from kgc_jax.cli.flags import Parser, split_overrides
 from kgc_jax.errors import UserError
+from kgc_jax.stopping import REQUEUE, Stopped
 
-_COMMANDS = {"train": train, "eval": evaluate, "import": importing, "data": data}
+_COMMANDS = {"train": train, "eval": evaluate, "import": importing, "data": data, "study": study}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,8 +30,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.run(flags, overrides)
     except (UserError, OSError) as error:
         print(error, file=sys.stderr)
-        return 2
+        return cluster.abandon(2)
+    except Stopped as stop:
+        print("Stopped. The same command resumes the run.", file=sys.stderr)
+        return REQUEUE if stop.together else cluster.abandon(REQUEUE)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        return 130
+        return cluster.abandon(130)
+    except Exception:
+        traceback.print_exc()
+        return cluster.abandon(1)
     return 0

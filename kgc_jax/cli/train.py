@@ -3,7 +3,9 @@
 import argparse
 from collections.abc import Mapping
 
-from kgc_jax.cli.flags import path
+from kgc_jax import stopping
+from kgc_jax.cli import cluster
+from kgc_jax.cli.flags import location
 from kgc_jax.cli.tables import print_table
 from kgc_jax.config.files import default_workdir, load_config
 from kgc_jax.config.keys import override
@@ -18,11 +20,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         metavar="FILE[:VARIANT,...]",
         help="a config file or the name of a shipped one, as in configs/dukenet.py:small or dukenet:demo",
     )
-    parser.add_argument("--workdir", type=path, metavar="DIR", help="default: runs/NAME[-VARIANTS]")
+    parser.add_argument("--workdir", type=location, metavar="DIR", help="default: runs/NAME[-VARIANTS]")
+    cluster.add_flags(parser)
 
 
 def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:
     config = override(load_config(flags.config), overrides)
-    from kgc_jax.experiment.train import train
+    with stopping.listening():
+        reports = cluster.join(flags)
+        from kgc_jax.experiment.train import train
 
-    print_table(train(config, flags.workdir or default_workdir(flags.config)))
+        results = train(config, flags.workdir or default_workdir(flags.config))
+    if reports:
+        print_table(results)

@@ -2,8 +2,8 @@
 
 import runpy
 from pathlib import Path
+from typing import Any
 
-from kgc_jax.config.schema import Config
 from kgc_jax.errors import UserError, suggest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -12,7 +12,7 @@ SAMPLES = _PACKAGE / "data" / "samples"
 _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
-def load_config(choice: str) -> Config:
+def load_config(choice: str) -> Any:
     """The config that `FILE.py[:variant,...]` or `NAME[:variant,...]` names. Variants apply in order."""
     path, variants = _parse(choice)
     module = runpy.run_path(str(path))

@@ -1,16 +1,20 @@
 """Settings by dotted key, as flags name them: `mle.epochs`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from kgc_jax.config.schema import Config
 from kgc_jax.errors import UserError, suggest
 
+C = TypeVar("C", bound=Config)
+
 
 def flatten(section: msgspec.Struct, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    """A section's kind, such as the model's name, is among the keys."""
+    kind = section.__struct_config__
+    flat: dict[str, Any] = {f"{prefix}{kind.tag_field}": kind.tag} if kind.tag else {}
     for name, value in msgspec.structs.asdict(section).items():
         if isinstance(value, msgspec.Struct):
             flat.update(flatten(value, f"{prefix}{name}."))
@@ -19,18 +23,20 @@ def flatten(section: msgspec.Struct, prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def override(config: Config, overrides: Mapping[str, Any]) -> Config:
+def override(config: C, overrides: Mapping[str, Any]) -> C:
     """A checked copy of `config`. Values may be text, as they are on a command line."""
     current, tree = flatten(config), msgspec.to_builtins(config)
     for key, value in overrides.items():
         if key not in current:
             raise UserError(f"There is no setting {key}. {suggest(key, current)}")
+        if key in ("family", "model.name"):
+            raise UserError(f"--config.{key} cannot be set; each model has a config of its own.")
         if isinstance(current[key], tuple) and isinstance(value, str):
             value = [item.strip() for item in value.split(",")]
         section, _, name = key.rpartition(".")
         (tree[section] if section else tree)[name] = value
     try:
-        return msgspec.convert(tree, Config, strict=False)
+        return msgspec.convert(tree, type(config), strict=False)
     except msgspec.ValidationError as error:
         cause, _, where = str(error).partition(" - at `$.")
         key = where.rstrip("`").partition("[")[0]
@@ -40,4 +46,4 @@ def override(config: Config, overrides: Mapping[str, Any]) -> Config:
 
 def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     before, after = flatten(old), flatten(new)
-    return {key: (before[key], after[key]) for key in before if before[key] != after[key]}
+    return {key: (before[key], after[key]) for key in before if key in after and before[key] != after[key]}

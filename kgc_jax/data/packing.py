@@ -80,6 +80,15 @@ def pad_rows(rows: Iterable[Sequence[int] | Indices], count: int, width: int) ->
     return padded
 
 
+def fill(items: Indices, size: int, spare: int | None = None) -> Indices:
+    """Exactly `size` items: copies of `spare`, or else of the last one, make up the number."""
+    return np.append(items, np.full(size - len(items), items[-1] if spare is None else spare))
+
+
+def cut(items: Indices, size: int) -> list[Indices]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 def fill_bins(groups: Iterable[Indices], weights: Indices, most_items: int, most_weight: int) -> list[Indices]:
     """Cut a sequence of items into runs within both limits, splitting a group only if no run can hold it."""
 

@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 import platformdirs
 
-from kgc_jax.config.schema import DataConfig
+from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.dialogue import Dialogue
-from kgc_jax.data.splits import fingerprint, locate, read_splits
+from kgc_jax.data.splits import fingerprint, locate, read_splits, set_apart
 from kgc_jax.data.table import TurnTable, build_table
 from kgc_jax.data.text_file import write_whole
 from kgc_jax.data.tokenizer import Tokenizer
@@ -30,7 +30,7 @@ class Prepared(msgspec.Struct):
     fingerprint: str
 
 
-def prepare(config: DataConfig, tokenizer: Tokenizer) -> Prepared:
+def prepare(config: GroundedDataConfig, tokenizer: Tokenizer) -> Prepared:
     """The cache has one entry for each place, settings and tokenizer. It holds while no byte has changed,
     in the files or in the code that reads them."""
     files = locate(config).files
@@ -49,17 +49,15 @@ def prepare(config: DataConfig, tokenizer: Tokenizer) -> Prepared:
     try:
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_whole(entry, [stamp, msgspec.msgpack.encode(prepared, enc_hook=_from_array)])
-    except OSError as error:
+    except (OSError, UserError) as error:
         log.warning("Going on without that cache: %s", error)
     return prepared
 
 
-def _compute(config: DataConfig, tokenizer: Tokenizer) -> Prepared:
+def _compute(config: GroundedDataConfig, tokenizer: Tokenizer) -> Prepared:
     splits = read_splits(config)
-    if "train" not in splits:
-        raise UserError(f"{config.path}: there is no training split, such as train.jsonl.")
-    held_out = {name: dialogues for name, dialogues in splits.items() if name != "train"}
-    return Prepared(build_table(splits["train"], tokenizer, config), held_out, fingerprint(splits))
+    train, held_out = set_apart(splits, config)
+    return Prepared(build_table(train, tokenizer, config), held_out, fingerprint(splits))
 
 
 def _digest(files: Iterable[Path]) -> bytes:

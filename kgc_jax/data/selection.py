@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from kgc_jax.data.dialogue import Record, check_turn_count, tidy
 
+MAX_RESULTS = 100_000
+
 
 def squeeze(text: str) -> str:
     """Replies are compared as exact text, so all runs of white space become one space."""
@@ -28,6 +30,15 @@ class SelectionDialogue(Record, kw_only=True):
     def __post_init__(self) -> None:
         self.id = self.id.strip()
         check_turn_count(self.turns)
+        if (count := sum(len(turn.results) for turn in self.turns)) > MAX_RESULTS:
+            raise ValueError(f"the dialogue has {count:,} result lines; the limit is {MAX_RESULTS:,}")
+
+
+class Reply(Record):
+    """A model's answer to one turn."""
+
+    response: str
+    probability: float | None = None
 
 
 @dataclass(frozen=True)

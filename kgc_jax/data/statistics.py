@@ -6,7 +6,7 @@ from statistics import fmean
 
 import msgspec
 
-from kgc_jax.config.schema import DataConfig
+from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.dialogue import Dialogue, Splits, tidy
 from kgc_jax.data.selection import SelectionData, SelectionDialogue
 from kgc_jax.data.table import build_table
@@ -15,7 +15,7 @@ from kgc_jax.data.tokenizer import Tokenizer
 Counts = dict[str, float | None]
 
 
-def describe_grounded(splits: Splits, config: DataConfig, tokenizer: Tokenizer | None) -> dict[str, Counts]:
+def describe_grounded(splits: Splits, config: GroundedDataConfig, tokenizer: Tokenizer | None) -> dict[str, Counts]:
     """Without a tokenizer, the texts that would be cut are not counted."""
     described = _describe_dialogues(splits)
     for name, dialogues in splits.items():
@@ -66,7 +66,7 @@ def _describe_dialogues(splits: Mapping[str, Sequence[Dialogue | SelectionDialog
     }
 
 
-def _cut_texts(dialogues: Sequence[Dialogue], config: DataConfig, tokenizer: Tokenizer) -> Counts:
+def _cut_texts(dialogues: Sequence[Dialogue], config: GroundedDataConfig, tokenizer: Tokenizer) -> Counts:
     """A text is cut if it would use one more token when allowed to."""
     limits = {key: getattr(config, key) + 1 for key in ("query_length", "knowledge_length", "response_length")}
     table = build_table(dialogues, tokenizer, msgspec.structs.replace(config, **limits))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int, UInt32
 
-from kgc_jax.config.schema import DataConfig
+from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.dialogue import NO_KNOWLEDGE, Dialogue, Passage
 from kgc_jax.data.tokenizer import Texts, Tokenizer
 
@@ -66,7 +66,7 @@ class TurnTable:
         return self.sentence_rows[np.where(self.gold == NONE, self.no_knowledge, self.gold)]
 
 
-def build_table(dialogues: Sequence[Dialogue], tokenizer: Tokenizer, config: DataConfig) -> TurnTable:
+def build_table(dialogues: Sequence[Dialogue], tokenizer: Tokenizer, config: GroundedDataConfig) -> TurnTable:
     turns = [turn for dialogue in dialogues for turn in dialogue.turns]
     numbers = np.concatenate([np.arange(len(dialogue.turns)) for dialogue in dialogues])
     previous = np.where(numbers > 0, np.arange(len(turns)) - 1, NONE)

@@ -7,32 +7,60 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO, cast
+
+from etils import epath
 
 from kgc_jax.errors import UserError
 
 _CHUNK = 2**24
 
 
+def any_path(location: str | os.PathLike[str]) -> Path:
+    """A path that may also be a `gs://` URL. It has the methods of pathlib's."""
+    return cast(Path, epath.Path(location))
+
+
+def is_local(path: Path) -> bool:
+    return "://" not in str(path)
+
+
 def read_utf8(path: Path) -> bytes:
     """The file without its byte-order mark. It stays bytes: as text, one emoji would quadruple a gigabyte."""
-    try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
+    with _opened(path) as file:
+        data = file.read()
     decoder = codecs.getincrementaldecoder("utf-8")()
     for start in range(0, len(data), _CHUNK):
         try:
             decoder.decode(data[start : start + _CHUNK], final=start + _CHUNK >= len(data))
         except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, start + error.start) + 1
-            raise UserError(f"{path}:{line}: the text is not UTF-8; save the file as UTF-8.") from None
+            raise _not_utf8(path, data.count(b"\n", 0, start + error.start) + 1) from None
     return data.removeprefix(codecs.BOM_UTF8)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers."""
-    lines = enumerate(map(bytes.decode, read_utf8(path).splitlines()), start=1)
-    return ((number, line) for number, line in lines if line.strip())
+    """The lines that are not blank, with their numbers. The file is never in memory whole."""
+    with _opened(path) as file:
+        for number, data in enumerate((line for chunk in file for line in chunk.splitlines()), start=1):
+            try:
+                line = data.decode().removeprefix("\ufeff")
+            except UnicodeDecodeError:
+                raise _not_utf8(path, number) from None
+            if line.strip():
+                yield number, line
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    try:
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _not_utf8(path: Path, line: int) -> UserError:
+    return UserError(f"{path}:{line}: the text is not UTF-8; save the file as UTF-8.")
 
 
 @contextlib.contextmanager
@@ -48,9 +76,13 @@ def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
     """Replace the file only once all of it is written."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with gzip.open(partial, "wb", compresslevel=1) if path.suffix == ".gz" else partial.open("wb") as file:
-            file.writelines(chunks)
+        with partial.open("wb") as file:
+            packed = gzip.GzipFile("", "wb", 1, file) if path.suffix == ".gz" else contextlib.nullcontext(file)
+            with packed as out:
+                out.writelines(chunks)
         partial.replace(path)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror or error}.") from None
     finally:
         partial.unlink(missing_ok=True)
 

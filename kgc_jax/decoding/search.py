@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from kgc_jax.config.schema import DecodeConfig
+from kgc_jax.config.generation import DecodeConfig
 from kgc_jax.decoding.filters import LogProbs, block_repeats, nucleus
 
 Step = Callable[[Any, Int[Array, " rows"], Int[Array, ""]], tuple[LogProbs, Any]]

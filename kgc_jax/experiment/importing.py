@@ -14,7 +14,7 @@ from kgc_jax.training.checkpoints import Checkpoints
 from kgc_jax.training.phases import Progress
 
 
-def import_checkpoint(file: Path, encoder_name: str, folder: Path) -> None:
+def import_checkpoint(file: Path, encoder_name: str, folder: str) -> None:
     """The encoder gives the architecture and the tokenizer; all weights come from the file."""
     workdir = Workdir(folder)
     workdir.check_is_ours()
@@ -28,9 +28,12 @@ def import_checkpoint(file: Path, encoder_name: str, folder: Path) -> None:
         "dtype": "float32",
     }
     config, params = override(load_config("dukenet"), settings), convert_dukenet(weights)
-    weights.check(params, GenerationTask(config, encoder).param_shapes)
+    task = GenerationTask(config, encoder)
+    weights.check(params, task.param_shapes)
     with workdir.locked():
         if workdir.has_checkpoints():
             raise UserError(f"{folder} already holds a model. Choose another --workdir.")
-        workdir.create(config, encoder, data=None)
-        Checkpoints(workdir.checkpoints).save(Progress(), 0.0, params, optimizers={})
+        workdir.create(task, data=None)
+        checkpoints = Checkpoints(workdir.checkpoints)
+        checkpoints.save(Progress(), params, optimizers={})
+        checkpoints.wait()

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
+from kgc_jax.config.generation import GenerationConfig
 from kgc_jax.config.schema import Config
 from kgc_jax.data.dialogue import Dialogue
 from kgc_jax.data.selection import SelectionData, SelectionDialogue
@@ -31,6 +32,8 @@ def inspect_data(config: Config, out: Path | None = None) -> Inspection:
     if Path(config.data.path).expanduser().is_file() and list(data) == ["train"]:
         # Training would call a lone file `train`, but a converted test file must not get that name.
         data = {source.files[0].name.partition(".")[0] or "train": data["train"]}
+    if not isinstance(config, GenerationConfig):
+        raise UserError(f"{config.data.path} has pools of sentences, which this --config's model does not read.")
     written = write_data(data, out) if out else []
     counts = describe_grounded(data, config.data, _tokenizer(config.model.encoder))
     return Inspection(counts, next(iter(data.values()))[0], written)

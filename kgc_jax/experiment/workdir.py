@@ -1,20 +1,23 @@
-"""The folder that holds one run. docs/workdir.md lists its files."""
+"""The folder that holds one run. docs/running.md lists its files."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import filelock
 import msgspec
 
+from kgc_jax.config.generation import GenerationConfig
 from kgc_jax.config.schema import Config
-from kgc_jax.data.dialogue import Splits
+from kgc_jax.config.selection import SelectionConfig
 from kgc_jax.data.json_file import json_lines, read_json, write_json
-from kgc_jax.data.text_file import write_whole
+from kgc_jax.data.text_file import any_path, is_local, write_whole
 from kgc_jax.errors import UserError
-from kgc_jax.metrics.scores import Scores
-from kgc_jax.pretrained.encoder import Encoder
+from kgc_jax.metrics.summary import Scores
+from kgc_jax.tasks.task import Dialogues, Task
+from kgc_jax.training.checkpoints import Checkpoints
 
 FORMAT = 1
 
@@ -28,13 +31,14 @@ class Manifest(msgspec.Struct):
     results: dict[str, Scores] = {}  # What that evaluation gave, by split.
 
 
-@dataclass(frozen=True)
 class Workdir:
-    path: Path
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        """A folder, or a `gs://` URL."""
+        self.path = any_path(location).expanduser()
 
     @property
-    def encoder(self) -> Path:
-        return self.path / "encoder"
+    def assets(self) -> Path:
+        return self.path / "assets"
 
     @property
     def checkpoints(self) -> Path:
@@ -48,7 +52,7 @@ class Workdir:
         return self.path / "eval" / name
 
     def has_checkpoints(self) -> bool:
-        return self._manifest.exists() and any(path.name.isdigit() for path in self.checkpoints.glob("*"))
+        return self._manifest.exists() and bool(Checkpoints(self.checkpoints).steps())
 
     def manifest(self) -> Manifest:
         if not self._manifest.exists():
@@ -59,26 +63,31 @@ class Workdir:
 
     def config(self) -> Config:
         self.manifest()
-        return read_json(self.path / "config.json", Config)
+        kind: Any = GenerationConfig | SelectionConfig
+        return read_json(self.path / "config.json", kind)
 
-    def create(self, config: Config, encoder: Encoder, data: str | None) -> None:
-        self.write_manifest(Manifest(FORMAT, data))
-        self.write_config(config)
-        encoder.save(self.encoder)
+    def create(self, task: Task, data: str | None) -> None:
+        write_json(self._manifest, Manifest(FORMAT, data))
+        self.write_config(task.config)
+        self.assets.mkdir(exist_ok=True)
+        task.save(self.assets)
 
-    def write_manifest(self, manifest: Manifest) -> None:
-        write_json(self._manifest, manifest)
+    def finish(self, step: int, results: dict[str, Scores]) -> None:
+        write_json(self._manifest, msgspec.structs.replace(self.manifest(), finished_at=step, results=results))
 
     def write_config(self, config: Config) -> None:
         write_json(self.path / "config.json", config)
 
-    def write_splits(self, splits: Splits) -> None:
+    def write_splits(self, splits: Mapping[str, Dialogues]) -> None:
         """Keep the validation and test data, so that the workdir can be evaluated wherever it goes."""
         self.data.mkdir(exist_ok=True)
-        for stale in self.data.glob("*.jsonl.gz"):
+        for stale in self.split_files().values():
             stale.unlink()
         for name, dialogues in splits.items():
             write_whole(self.data / f"{name}.jsonl.gz", json_lines(dialogues))
+
+    def split_files(self) -> dict[str, Path]:
+        return {path.name.partition(".")[0]: path for path in sorted(self.data.glob("*.jsonl.gz"))}
 
     def check_is_ours(self) -> None:
         """Refuse a folder of other things. A scheduler's log or a job script may already lie in a new one."""
@@ -87,16 +96,17 @@ class Workdir:
             return
         if self.path.is_file():
             raise UserError(f"{self.path} is a file; --workdir names a folder.")
-        for name in ("config.json", "metrics.jsonl", "checkpoints", "data", "encoder", "eval"):
+        for name in ("config.json", "metrics.jsonl", "assets", "checkpoints", "data", "eval"):
             if (self.path / name).exists():
                 raise UserError(f"{self.path} is not a workdir, and its {name} would be overwritten.")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other jobs out. The system frees the lock when its process dies."""
+        """Keep other jobs out. The system frees the lock when its process dies. An object store has no locks."""
         self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / _LOCK) if is_local(self.path) else None
         try:
-            held = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+            held = lock.acquire(blocking=False) if lock else contextlib.nullcontext()
         except filelock.Timeout:
             raise UserError(f"Another job is using {self.path}.") from None
         with held:

@@ -1,10 +1,9 @@
-"""All metrics of a split, as one flat mapping. A metric that the data cannot support is left out."""
+"""All metrics of generation on a split, as one flat mapping. A metric that the data cannot support is left out."""
 
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
-from statistics import fmean
 
 import sacrebleu
 from nltk.translate.bleu_score import sentence_bleu
@@ -13,8 +12,7 @@ from kgc_jax.data.dialogue import Dialogue, Prediction, Reference
 from kgc_jax.metrics import overlap
 from kgc_jax.metrics.meteor import load_meteor
 from kgc_jax.metrics.overlap import Words
-
-Scores = dict[str, float | None]
+from kgc_jax.metrics.summary import Scores, percent
 
 _BLEU_WEIGHTS = {f"bleu{n}": (1 / n,) * n for n in range(1, 5)}
 _AGAINST_BEST_REFERENCE: dict[str, Callable[[Words, Words], float]] = {
@@ -39,7 +37,7 @@ def score(
         choices = [[text for answer in own for text in answer.right_choices] for own in answers]
         hits = [p.knowledge in right for p, right in zip(predictions, choices, strict=True) if right]
         references = [[overlap.normalise(a.response) for a in own if a.response is not None] for own in answers]
-        return _percent("hit@1", hits) | _reply_scores(replies, references, with_meteor)
+        return percent("hit@1", hits) | _reply_scores(replies, references, with_meteor)
 
     scores: Scores = {"turns": len(turns)}
     scores |= against([[turn, *turn.references] for turn in turns]) | _tracker_scores(dialogues, predictions)
@@ -56,7 +54,7 @@ def _tracker_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Predict
     hits = [p.tracked in t.right_choices for p, t in zip(predictions, before, strict=True) if t and t.right_choices]
     if not hits:
         return {}
-    return _percent("tracker_hit@1", hits) | _percent("tracker_hit@1_all", hits + [True] * len(dialogues))
+    return percent("tracker_hit@1", hits) | percent("tracker_hit@1_all", hits + [True] * len(dialogues))
 
 
 def _reply_scores(replies: Sequence[Words], references: Sequence[Sequence[Words]], with_meteor: bool) -> Scores:
@@ -67,18 +65,12 @@ def _reply_scores(replies: Sequence[Words], references: Sequence[Sequence[Words]
         bleu = [sentence_bleu(own, reply, list(_BLEU_WEIGHTS.values())) for reply, own in pairs]
     scores: Scores = {}
     for name, values in zip(_BLEU_WEIGHTS, zip(*bleu, strict=True), strict=True):
-        scores |= _percent(name, values)
+        scores |= percent(name, values)
     streams = list(zip_longest(*([" ".join(words) for words in own] for _, own in pairs)))
     scores["sacrebleu"] = sacrebleu.corpus_bleu([" ".join(reply) for reply, _ in pairs], streams, force=True).score
     for name, metric in _AGAINST_BEST_REFERENCE.items():
-        scores |= _percent(name, (max(metric(reply, words) for words in own) for reply, own in pairs))
+        scores |= percent(name, (max(metric(reply, words) for words in own) for reply, own in pairs))
     if with_meteor:
         meteor = load_meteor()
-        scores |= _percent("meteor", (meteor(own, reply) for reply, own in pairs)) if meteor else {"meteor": None}
+        scores |= percent("meteor", (meteor(own, reply) for reply, own in pairs)) if meteor else {"meteor": None}
     return scores
-
-
-def _percent(name: str, values: Iterable[float]) -> Scores:
-    values = list(values)
-    # Where no n-gram matches, NLTK gives about 1e-155 and not 0.
-    return {name: round(100 * fmean(values), 10)} if values else {}

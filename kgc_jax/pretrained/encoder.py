@@ -11,7 +11,7 @@ import numpy as np
 import tokenizers
 
 from kgc_jax.data.json_file import read_json, write_json
-from kgc_jax.data.text_file import read_utf8
+from kgc_jax.data.text_file import read_utf8, write_whole
 from kgc_jax.data.tokenizer import SpecialIds, Tokenizer
 from kgc_jax.errors import UserError, brief
 from kgc_jax.layers.bert import BertConfig
@@ -48,18 +48,26 @@ class Encoder:
         return cls(description.architecture, Tokenizer(backend, description.special_ids))
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
         write_json(folder / "encoder.json", _Description(self.architecture, self.tokenizer.special))
-        (folder / "tokenizer.json").write_text(self.tokenizer.backend.to_str(), encoding="utf-8")
+        write_whole(folder / "tokenizer.json", [self.tokenizer.backend.to_str().encode()])
 
 
 def pretrained_weights(name: str, shapes: Tree) -> Tree:
+    weights = _read_weights(name)
+    params = convert_bert(weights)
+    weights.check(params, shapes)
+    return params
+
+
+def word_piece_table(name: str) -> np.ndarray:
+    return (_read_weights(name) / "embeddings.word_embeddings").embedding()["embedding"]
+
+
+def _read_weights(name: str) -> StateDict:
     for file in _WEIGHT_FILES:
         if (path := _fetch(name, [file]) / file).exists():
             weights = StateDict.read(path)
-            params = convert_bert(weights / "bert" or weights)
-            weights.check(params, shapes)
-            return params
+            return weights / "bert" or weights
     raise UserError(f"The encoder {name} has no {' or '.join(_WEIGHT_FILES)}.")
 
 

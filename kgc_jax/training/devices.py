@@ -1,7 +1,9 @@
-"""All that touches pmap. Whatever lives on the devices has a leading axis with one entry for each."""
+"""All that touches pmap. Whatever lives on the devices has a leading axis with one entry for each
+of this process's.
+"""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -11,13 +13,23 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Int
 
+from kgc_jax import stopping
+from kgc_jax.training import hosts
+
 T = TypeVar("T")
 
 _AXIS = "devices"
 
 
 def count() -> int:
-    return jax.local_device_count()
+    """Over all processes."""
+    return jax.device_count()
+
+
+def own(items: Sequence[T]) -> Sequence[T]:
+    """Of one item a device, those for this process's devices."""
+    size = jax.local_device_count()
+    return items[jax.process_index() * size :][:size]
 
 
 def compute_dtype(name: str) -> DTypeLike:
@@ -42,7 +54,7 @@ def index() -> Int[Array, ""]:
 
 
 def replicate(tree: T) -> T:
-    return _place(jax.tree.map(lambda x: np.broadcast_to(x, (count(), *np.shape(x))), tree))
+    return _place(jax.tree.map(lambda x: np.broadcast_to(x, (jax.local_device_count(), *np.shape(x))), tree))
 
 
 def unreplicate(tree: T) -> T:
@@ -50,8 +62,12 @@ def unreplicate(tree: T) -> T:
     return jax.tree.map(lambda x: np.asarray(x.addressable_shards[0].data).reshape(x.shape[1:]), tree)
 
 
+def unreplicate_shapes(tree: T) -> T:
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), tree)
+
+
 def shard(trees: Sequence[T]) -> T:
-    """Give one tree to each device."""
+    """Give one tree to each of this process's devices."""
     return _place(jax.tree.map(lambda *leaves: np.stack(leaves), *trees))
 
 
@@ -64,17 +80,41 @@ def one_behind(items: Iterable[T]) -> Iterator[T]:
     yield from held
 
 
-def map_batches(function: Callable[[Any, Any], T], replicated: Any, batches: Iterable[Any]) -> Iterator[T]:
-    """Apply a `parallel` function to batches of one shape, a batch a device, and yield the results in order."""
+def map_batches(
+    function: Callable[[Any, Any], T], replicated: Any, build: Callable[[Any], Any], items: Sequence[Any]
+) -> Iterator[T]:
+    """Apply a `parallel` function to a batch for each item, a batch a device, and yield all results in order.
+
+    The batches must have one shape. Each process builds only its own.
+    """
 
     def rounds() -> Iterator[tuple[T, int]]:
-        waiting = iter(batches)
-        while group := list(islice(waiting, count())):
-            yield function(replicated, shard(group + group[-1:] * (count() - len(group)))), len(group)
+        for start in range(0, len(items), count()):
+            stop_if_asked()
+            group = list(items[start : start + count()])
+            padded = group + group[-1:] * (count() - len(group))
+            yield function(replicated, shard([build(item) for item in own(padded)])), len(group)
 
     for results, size in one_behind(rounds()):
-        fetched = jax.device_get(results)
+        fetched = hosts.gather(results)
         yield from (jax.tree.map(itemgetter(device), fetched) for device in range(size))
+
+
+def stop_if_asked() -> None:
+    """Raise `Stopped` if any process has had a signal. All must call this at the same points.
+
+    Processes vote through their devices, and read the vote a call later so that none waits for it.
+    """
+    asked = stopping.asked()
+    if jax.process_count() > 1:
+        _votes.append(_count_votes(replicate(np.int32(asked))))
+        asked = len(_votes) > 1 and bool(unreplicate(_votes.popleft()))
+    if asked:
+        raise stopping.Stopped(together=True)
+
+
+_votes: deque[Any] = deque()
+_count_votes = parallel(total)
 
 
 def _place(tree: T) -> T:

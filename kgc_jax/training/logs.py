@@ -1,28 +1,61 @@
 """A run's curves, as `metrics.jsonl` and as TensorBoard events."""
 
-import json
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.summary_pb2 import Summary
+
+from kgc_jax.data.json_file import json_lines, read_records
+from kgc_jax.data.text_file import write_whole
+from kgc_jax.training import hosts
+
+METRICS_FILE = "metrics.jsonl"
+
+_FLUSH_SECONDS = 10
+
+
+def read_curves(folder: Path) -> list[dict[str, Any]]:
+    path = folder / METRICS_FILE
+    return [record.decode(dict) for record in read_records(path)] if path.exists() else []
 
 
 class RunLog:
+    """`metrics.jsonl` is replaced whole and never appended to, so no fault leaves half a line in it,
+    and an object store can hold it. Only the leader writes."""
+
     def __init__(self, folder: Path, step: int) -> None:
         """Open the log of a run that goes on from `step`. Later lines describe lost work, and are dropped."""
-        self._path = folder / "metrics.jsonl"
-        with self._path.open("a+b") as file:
-            file.seek(0)
-            file.truncate(sum(len(line) for line in file if line.endswith(b"\n") and json.loads(line)["step"] <= step))
-        self._events = SummaryWriter(str((folder / "tensorboard").resolve()), purge_step=step + 1)
+        self._path, self._flushed = folder / METRICS_FILE, time.monotonic()
+        self._lines = {(line["kind"], line["step"]): line for line in read_curves(folder) if line["step"] <= step}
+        self._events = None
+        if hosts.is_leader():
+            (folder / "tensorboard").mkdir(exist_ok=True)
+            # SummaryWriter would write from a thread whose death, on a full disk, blocks its caller for ever.
+            self._events = EventsWriter(str((folder / "tensorboard").resolve() / "events"), f".{time.time_ns()}")
+            self._event(step + 1, session_log=SessionLog(status=SessionLog.START))
 
     def write(self, kind: str, step: int, values: Mapping[str, Any]) -> None:
-        with self._path.open("a") as file:
-            print(json.dumps({"kind": kind, "step": step, **values}), file=file)
-        for name, value in values.items():
-            if isinstance(value, float):
-                self._events.add_scalar(f"{kind}/{name}".replace("@", "_at_"), value, step)
+        self._lines[kind, step] = {"kind": kind, "step": step, **values}
+        numbers = {f"{kind}/{name}".replace("@", "_at_"): v for name, v in values.items() if isinstance(v, float)}
+        self._event(step, summary=Summary(value=[Summary.Value(tag=t, simple_value=v) for t, v in numbers.items()]))
+        if time.monotonic() - self._flushed > _FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._events:
+            write_whole(self._path, json_lines(self._lines.values()))
+            self._events.flush()
+        self._flushed = time.monotonic()
 
     def close(self) -> None:
-        self._events.close()
+        self.flush()
+        if self._events:
+            self._events.close()
+
+    def _event(self, step: int, **content: Any) -> None:
+        if self._events:
+            self._events.write_event(Event(wall_time=time.time(), step=step, **content))

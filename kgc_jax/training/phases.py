@@ -1,11 +1,12 @@
 """A schedule is data: a list of phases, and a count of how far a run has come."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import msgspec
+import numpy as np
 
 from kgc_jax.training import devices
 from kgc_jax.training.updates import Params, Update
@@ -21,15 +22,15 @@ class Phase:
     name: str
     epochs: range
     batch_size: int
-    frozen: bool
     updates: Sequence[Update]
+    frozen: bool | None = None  # Whether the encoder is, if the model has one.
 
     def start_optimizers(self, params: Params, old: OptimizerState) -> OptimizerState:
         """State for replicated `params`. An Adam that the phase before also ran carries on."""
 
         def state(update: Update, module: str) -> Any:
             kept = old.get(update.name, {})
-            return kept[module] if module in kept else devices.parallel(update.optimizer(module).init)(params[module])
+            return kept[module] if module in kept else devices.replicate(_zeros(update, module, params))
 
         return {u.name: {module: state(u, module) for module in u.rates} for u in self.updates}
 
@@ -37,12 +38,49 @@ class Phase:
         return {u.name: {m: jax.eval_shape(u.optimizer(m).init, params[m]) for m in u.rates} for u in self.updates}
 
 
+def _zeros(update: Update, module: str, params: Params) -> Any:
+    """Adam starts from zeros, which need no compiling."""
+    shapes = jax.eval_shape(update.optimizer(module).init, devices.unreplicate_shapes(params[module]))
+    return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+
+
+class Tally(msgspec.Struct):
+    """The logs of some steps, summed."""
+
+    sums: dict[str, float] = {}
+    count: int = 0
+
+    def add(self, values: Mapping[str, float]) -> None:
+        self.sums = {name: self.sums.get(name, 0.0) + value for name, value in values.items()}
+        self.count += 1
+
+    def means(self) -> dict[str, float]:
+        return {name: total / self.count for name, total in self.sums.items()}
+
+
 class Progress(msgspec.Struct):
     step: int = 0
     epochs: dict[str, int] = {}  # Those finished, by phase name.
+    batch: int = 0  # How many are done of an epoch that is under way.
+
+    # The rest describes the latest epoch, for the log.
+    place: dict[str, Any] = {}
+    seconds: float = 0.0
+    epoch_logs: Tally = msgspec.field(default_factory=Tally)
+    recent_logs: Tally = msgspec.field(default_factory=Tally)
+
+    def start_epoch(self, phase: Phase, epoch: int) -> None:
+        self.place = {"phase": phase.name, "epoch": epoch}
+        if phase.frozen is not None:
+            self.place["encoder"] = "frozen" if phase.frozen else "tuned"
+        self.seconds, self.epoch_logs, self.recent_logs = 0.0, Tally(), Tally()
+
+    def begun(self) -> dict[str, int]:
+        """Epochs by phase name, with one that is under way."""
+        return self.epochs | ({self.place["phase"]: self.place["epoch"]} if self.batch else {})
 
     def remaining(self, phases: Sequence[Phase]) -> list[tuple[Phase, int]]:
         return [(p, epoch) for p in phases for epoch in p.epochs if epoch > self.epochs.get(p.name, 0)]
 
     def last_phase(self, phases: Sequence[Phase]) -> Phase | None:
-        return next((p for p in reversed(phases) if p.epochs and p.epochs[0] <= self.epochs.get(p.name, 0)), None)
+        return next((p for p in reversed(phases) if p.epochs and p.epochs[0] <= self.begun().get(p.name, 0)), None)

@@ -39,13 +39,17 @@ class Update:
     def optimizer(self, module: str) -> optax.GradientTransformation:
         return optax.adam(self.rates[module])
 
-    def gradients(self, params: Params, rounds: Sequence[Any], seed: Sequence[int]) -> tuple[Params, Logs]:
+    def gradients(
+        self, params: Params, rounds: Sequence[Any], seed: Sequence[int], may_stop: bool = False
+    ) -> tuple[Params, Logs]:
         """Each device's share of the gradients and logs. A round holds one micro-batch a device."""
         seeds = [devices.replicate(np.array([*seed, number], np.uint32)) for number in range(len(rounds))]
         surveyed = result = None
         if self.survey is not None:
             surveyed = functools.reduce(_add, (self._survey(params, batch, seeds[0]) for batch in rounds))
         for batch, round_seed in zip(rounds, seeds, strict=True):
+            if may_stop:
+                devices.stop_if_asked()
             if result is None:
                 result = self._gradients(params, batch, round_seed, surveyed)
             else:
@@ -55,11 +59,11 @@ class Update:
         return result
 
     def __call__(
-        self, params: Params, state: Params, rounds: Sequence[Any], seed: Sequence[int]
+        self, params: Params, state: Params, rounds: Sequence[Any], seed: Sequence[int], may_stop: bool = False
     ) -> tuple[Params, Params, Logs]:
         """New parameters and optimiser state, in the memory of the old ones, and the batch's logs."""
         moving = {module: params[module] for module in self.rates}
-        moved, state, logs = self._apply(moving, state, *self.gradients(params, rounds, seed))
+        moved, state, logs = self._apply(moving, state, *self.gradients(params, rounds, seed, may_stop))
         return params | moved, state, logs
 
     @functools.cached_property

@@ -44,11 +44,11 @@ def find_files(folder: Path, task: str) -> dict[str, Path]:
 
 def read_babi(files: Mapping[str, Path]) -> SelectionData:
     candidates = dict.fromkeys(read_list(files["candidates"], prefix="1 "))
-    splits = {split: _read_split(files[split], candidates) for split in _SPLITS if split in files}
+    splits = {split: read_split(files[split], candidates) for split in _SPLITS if split in files}
     return SelectionData(splits, list(candidates), read_list(files["facts"], prefix="1 ") if "facts" in files else [])
 
 
-def _read_split(path: Path, candidates: Collection[str]) -> list[SelectionDialogue]:
+def read_split(path: Path, candidates: Collection[str] | None = None) -> list[SelectionDialogue]:
     """A line with a tab is a turn, and any other is a result that the next turn sees."""
     dialogues: list[SelectionDialogue] = []
     for lines in _numbered_runs(path):

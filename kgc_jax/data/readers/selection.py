@@ -13,15 +13,18 @@ CANDIDATES_FILE, FACTS_FILE = "candidates.txt", "kb.txt"
 
 def read_selection(splits: Mapping[str, Sequence[Path]], candidates: Path, facts: Path | None) -> SelectionData:
     listed = dict.fromkeys(read_list(candidates))
+    dialogues = {name: read_exchanges(files, listed) for name, files in splits.items()}
+    return SelectionData(dialogues, list(listed), read_list(facts) if facts else [])
 
+
+def read_exchanges(files: Sequence[Path], candidates: Collection[str] | None = None) -> list[SelectionDialogue]:
     def convert(record: JsonRecord, _: int) -> SelectionDialogue:
         dialogue = record.decode(SelectionDialogue)
         for turn in dialogue.turns:
-            check_response(turn.response, listed)
+            check_response(turn.response, candidates)
         return dialogue
 
-    dialogues = {name: collect(files, convert) for name, files in splits.items()}
-    return SelectionData(dialogues, list(listed), read_list(facts) if facts else [])
+    return collect(files, convert)
 
 
 def read_list(path: Path, prefix: str = "") -> list[str]:
@@ -33,6 +36,6 @@ def read_list(path: Path, prefix: str = "") -> list[str]:
     return list(lines)
 
 
-def check_response(response: str | None, candidates: Collection[str]) -> None:
-    if response is not None and response not in candidates:
+def check_response(response: str | None, candidates: Collection[str] | None) -> None:
+    if response is not None and candidates is not None and response not in candidates:
         raise ValueError(f"the response {response[:80]!r} is not among the candidates")

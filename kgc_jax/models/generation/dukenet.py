@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from kgc_jax.config.schema import ModelConfig
+from kgc_jax.config.generation import DukeNetConfig
 from kgc_jax.data.packing import Packed
 from kgc_jax.layers.bert import Bert, BertConfig
 from kgc_jax.layers.copy import Memory
@@ -24,7 +24,7 @@ LogProbs = Float[Array, "batch pool"]
 class DukeNet(nn.Module):
     """`dropout` is a field of its own, so that `clone(dropout=0)` is the model for inference."""
 
-    config: ModelConfig
+    config: DukeNetConfig
     bert: BertConfig
     dropout: float = 0.0
     dtype: DTypeLike = jnp.float32

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from kgc_jax.config.schema import Config
-from kgc_jax.data.packing import Packed, fill_bins, pack, plan_strips, round_up
+from kgc_jax.config.generation import GenerationConfig
+from kgc_jax.data.packing import Packed, fill, fill_bins, pack, plan_strips, round_up
 from kgc_jax.data.sampling import training_turns
 from kgc_jax.data.table import NONE, Indices, TurnTable
 from kgc_jax.models.generation.inputs import Batch, Labels, Subset, Targets
@@ -25,7 +25,7 @@ class RowBatch(NamedTuple):
     targets: Targets
     labels: Labels
 
-    def look_up(self, encodings: Encodings, config: Config) -> Batch:
+    def look_up(self, encodings: Encodings, config: GenerationConfig) -> Batch:
         memories = encodings.memories(self.memories, config.data)
         return Batch(encodings.context(self.context), memories, self.targets, self.labels)
 
@@ -40,7 +40,9 @@ class UnencodedBatch(NamedTuple):
 class Batcher:
     """Builds the batches of one epoch from that epoch's training pools."""
 
-    def __init__(self, table: TurnTable, pools: Sequence[Indices], phase: Phase, config: Config, bos: int) -> None:
+    def __init__(
+        self, table: TurnTable, pools: Sequence[Indices], phase: Phase, config: GenerationConfig, bos: int
+    ) -> None:
         self._table, self._pools, self._config, self._bos = table, pools, config, bos
         self._width = max(map(len, pools))
         # A response is learnt given its gold sentence, so that of an unlabelled turn is left out.
@@ -58,7 +60,7 @@ class Batcher:
 
     def cached(self, turns: Indices, encodings: Encodings) -> list[Batch]:
         """One batch's rounds, from a frozen encoder's cache."""
-        rounds = self._rounds(turns)
+        rounds = map(devices.own, self._rounds(turns))
         return [devices.shard([part.look_up(encodings, self._config) for part in parts]) for parts in rounds]
 
     def unencoded(self, turns: Indices) -> list[UnencodedBatch]:
@@ -75,7 +77,7 @@ class Batcher:
         return [parts[start : start + devices.count()] for start in range(0, len(parts), devices.count())]
 
     def _micro_batch(self, batch: Indices, slots: Indices) -> RowBatch:
-        table, padded = self._table, rows.fill(slots, self._size, spare=slots[0] if len(slots) else 0)
+        table, padded = self._table, fill(slots, self._size, spare=slots[0] if len(slots) else 0)
         turns = batch[padded]
         before, now = rows.previous_pools(table, self._pools, table.previous[turns]), [self._pools[t] for t in turns]
         tracks, shifts = table.tracked_gold[batch] != NONE, table.gold[batch] != NONE
@@ -101,11 +103,10 @@ class Batcher:
 
     def _with_texts(self, parts: Sequence[RowBatch]) -> list[UnencodedBatch]:
         used = (np.concatenate([leaf.ravel() for leaf in (*part.context, *part.memories)]) for part in parts)
-        plans = [plan_strips(self._table.texts, np.setdiff1d(own, [NONE])) for own in used]
+        plans = [plan_strips(self._table.texts, np.setdiff1d(texts, [NONE])) for texts in used]
         count = round_up(max(map(len, plans)), smallest_step=4, steps_per_doubling=4)
-        return [
-            _pointing_at(*pack(self._table.texts, plan, count), part) for plan, part in zip(plans, parts, strict=True)
-        ]
+        own = devices.own(list(zip(plans, parts, strict=True)))
+        return [_pointing_at(*pack(self._table.texts, plan, count), part) for plan, part in own]
 
 
 def _pointing_at(texts: Packed, slot_rows: Indices, batch: RowBatch) -> UnencodedBatch:

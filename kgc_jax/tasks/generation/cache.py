@@ -4,7 +4,7 @@ import tempfile
 
 import numpy as np
 
-from kgc_jax.data.packing import Packed, pack, plan_strips, round_up, token_places
+from kgc_jax.data.packing import TEXTS_PER_STRIP, Packed, pack, pad_rows, plan_strips, round_up, token_places
 from kgc_jax.data.table import NONE, Indices
 from kgc_jax.data.tokenizer import Texts
 from kgc_jax.models.generation.dukenet import DukeNet
@@ -32,15 +32,16 @@ class FrozenEncoder:
         """
         strips = plan_strips(texts, np.unique(rows))
         count = min(self._most_strips, round_up(-(-len(strips) // devices.count())))
-        packs = [pack(texts, strips[start : start + count], count) for start in range(0, len(strips), count)]
-        results = devices.map_batches(self._encode, params, (packed for packed, _ in packs))
+        packs = [strips[start : start + count] for start in range(0, len(strips), count)]
+        results = devices.map_batches(self._encode, params, lambda plan: pack(texts, plan, count)[0], packs)
 
         pooled = np.zeros((len(texts.lengths), self._width), np.float32)
         starts, lengths = np.zeros((2, len(texts.lengths)), np.int64)
         lengths[with_states] = texts.lengths[with_states]
         ids, stored = [], 0
         with tempfile.TemporaryFile() as file:
-            for encoded, (_, slot_rows) in zip(track(results, "encoding", len(packs)), packs, strict=True):
+            for encoded, plan in zip(track(results, "encoding", len(packs)), packs, strict=True):
+                slot_rows = pad_rows(plan, count, TEXTS_PER_STRIP).ravel()
                 slots = np.flatnonzero(slot_rows != NONE)
                 own = slot_rows[slots]
                 pooled[own] = encoded.pooled[slots]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from kgc_jax.config.schema import Config
+from kgc_jax.config.generation import GenerationConfig
 from kgc_jax.models.generation.dukenet import DukeNet
 from kgc_jax.models.generation.dukenet_losses import Loss, Policy, Rollout, joint_loss, warm_up_loss
 from kgc_jax.models.generation.inputs import Batch
@@ -20,7 +20,7 @@ from kgc_jax.training.updates import Params, Update
 _SELECTORS = ("prior_tracker", "posterior_tracker", "shifter")
 
 
-def dukenet_phases(model: DukeNet, config: Config) -> list[Phase]:
+def dukenet_phases(model: DukeNet, config: GenerationConfig) -> list[Phase]:
     mle, dual = config.mle, config.dual
 
     def likelihood(name: str, objective: Callable[[DukeNet, Batch], Loss], rates: dict[str, float]) -> Update:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from kgc_jax.config.schema import DataConfig
+from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.packing import AnyArray, Packed
 from kgc_jax.data.table import NONE
 from kgc_jax.layers.copy import Memory
@@ -58,7 +58,7 @@ class Encodings(NamedTuple):
         tokens = self.starts[rows][:, None] + mask * np.arange(length)
         return Memory(self.states[tokens], self.ids[tokens], mask)
 
-    def memories(self, rows: MemoryRows, config: DataConfig) -> Memories:
+    def memories(self, rows: MemoryRows, config: GroundedDataConfig) -> Memories:
         return Memories(
             self.memory(rows.query, config.query_length), self.memory(rows.knowledge, config.knowledge_length)
         )

@@ -1,16 +1,16 @@
 """Prediction for a whole split: encode, choose, write. True responses are read only to be scored."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt32
 
-from kgc_jax.config.schema import Config
+from kgc_jax.config.generation import GenerationConfig
 from kgc_jax.data.dialogue import Prediction
-from kgc_jax.data.packing import fill_bins, round_up
+from kgc_jax.data.packing import cut, fill, fill_bins, round_up
 from kgc_jax.data.table import Indices, TurnTable
 from kgc_jax.data.tokenizer import Tokenizer
 from kgc_jax.decoding.search import Replies, Search
@@ -27,7 +27,7 @@ _USUAL_POOL = 128  # Turns with larger pools go in smaller batches, so memory do
 
 
 class Predictor:
-    def __init__(self, model: DukeNet, tokenizer: Tokenizer, config: Config) -> None:
+    def __init__(self, model: DukeNet, tokenizer: Tokenizer, config: GenerationConfig) -> None:
         model = model.clone(dropout=0.0)
         search = Search(config.decode, tokenizer.special.bos, tokenizer.special.eos, config.data.response_length)
 
@@ -69,8 +69,8 @@ class Predictor:
         # Replies that draw on sentences of like length tend to end together.
         order = np.argsort(table.texts.lengths[chosen_rows], kind="stable")
         size = self._batch_size(len(table), self._config.micro_batch_size // self._config.decode.beam_size)
-        batches = [rows.fill(turns, size) for turns in _cut(order, size)]
-        written = devices.map_batches(self._write, params, ((memories(t), table.identity[t]) for t in batches))
+        batches = [fill(turns, size) for turns in cut(order, size)]
+        written = devices.map_batches(self._write, params, lambda t: (memories(t), table.identity[t]), batches)
         replies = np.zeros((len(table), data.response_length), np.int32)
         for batch, turns in zip(track(written, "writing", len(batches)), batches, strict=True):
             replies[turns] = batch
@@ -86,15 +86,17 @@ class Predictor:
         before, now = rows.previous_pools(table, table.pools, table.previous), table.pools
         widths = np.array([round_up(max(len(a), len(b)), 32) for a, b in zip(before, now, strict=True)])
         result = Choice(np.zeros(len(table), int), np.zeros(len(table), int), np.zeros(len(table)))
+
+        def context(width: int, turns: Indices) -> Context:
+            pools = [before[turn] for turn in turns], [now[turn] for turn in turns]
+            return encodings.context(rows.context_rows(table, turns, *pools, width))
+
         for width in np.unique(widths):
             group = np.flatnonzero(widths == width)
             size = self._batch_size(len(group), self._config.micro_batch_size * _USUAL_POOL // max(width, _USUAL_POOL))
-            batches = [rows.fill(turns, size) for turns in _cut(group, size)]
-            contexts = (
-                encodings.context(rows.context_rows(table, t, [before[i] for i in t], [now[i] for i in t], width))
-                for t in batches
-            )
-            for turns, choice in zip(batches, devices.map_batches(self._choose, params, contexts), strict=True):
+            batches = [fill(turns, size) for turns in cut(group, size)]
+            choices = devices.map_batches(self._choose, params, functools.partial(context, width), batches)
+            for turns, choice in zip(batches, choices, strict=True):
                 result.tracked[turns] = _take(before, turns, choice.tracked)
                 result.shifted[turns] = _take(now, turns, choice.shifted)
                 result.probability[turns] = choice.probability
@@ -108,17 +110,16 @@ class Predictor:
         size = self._batch_size(len(answered), self._config.micro_batch_size)
         capacity = rows.target_capacity(lengths[answered], size)
         bins, bos = fill_bins(answered[:, None], lengths, size, capacity), self._tokenizer.special.bos
-        batches = ((memories(rows.fill(t, size)), rows.targets(table.targets, t, size, capacity, bos)) for t in bins)
-        scores = track(devices.map_batches(self._score, params, batches), "scoring", len(bins))
-        return float(np.exp(-sum(batch.sum(dtype=np.float64) for batch in scores) / lengths.sum()))
+
+        def batch(turns: Indices) -> tuple[Memories, Targets]:
+            return memories(fill(turns, size)), rows.targets(table.targets, turns, size, capacity, bos)
+
+        scores = track(devices.map_batches(self._score, params, batch, bins), "scoring", len(bins))
+        return float(np.exp(-sum(own.sum(dtype=np.float64) for own in scores) / lengths.sum()))
 
     @staticmethod
     def _batch_size(turns: int, most: int) -> int:
         return max(min(most, round_up(-(-turns // devices.count()))), 1)
-
-
-def _cut(turns: Indices, size: int) -> Iterator[Indices]:
-    return (turns[start : start + size] for start in range(0, len(turns), size))
 
 
 def _take(pools: Sequence[Indices], turns: Indices, positions: Indices) -> list[int]:

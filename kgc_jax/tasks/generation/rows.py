@@ -12,11 +12,6 @@ from kgc_jax.models.generation.inputs import Targets
 from kgc_jax.tasks.generation.encodings import ContextRows
 
 
-def fill(turns: Indices, size: int, spare: int | None = None) -> Indices:
-    """Exactly `size` turns: copies of `spare`, or else of the last one, make up the number."""
-    return np.append(turns, np.full(size - len(turns), turns[-1] if spare is None else spare))
-
-
 def previous_pools(table: TurnTable, pools: Sequence[Indices], previous: Indices) -> list[Indices]:
     """K' is the pool of the turn before, or the no-knowledge candidate alone where there is none."""
     return [np.array([table.no_knowledge]) if turn == NONE else pools[turn] for turn in previous]

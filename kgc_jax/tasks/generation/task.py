@@ -2,14 +2,15 @@
 
 import functools
 import logging
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
 
 import jax
 import numpy as np
 
-from kgc_jax.config.schema import Config
+from kgc_jax.config.generation import GenerationConfig
 from kgc_jax.data.dialogue import Dialogue, Prediction
+from kgc_jax.data.packing import cut
 from kgc_jax.data.sampling import sample_pools, shuffle_turns
 from kgc_jax.data.table import NONE, TurnTable, build_table
 from kgc_jax.errors import UserError
@@ -21,6 +22,7 @@ from kgc_jax.tasks.generation.dukenet_phases import dukenet_phases
 from kgc_jax.tasks.generation.encodings import Encodings
 from kgc_jax.tasks.generation.predictor import Predictor
 from kgc_jax.training import devices
+from kgc_jax.training.loop import Batch
 from kgc_jax.training.phases import Phase
 from kgc_jax.training.updates import Params
 
@@ -30,9 +32,9 @@ log = logging.getLogger(__name__)
 class GenerationTask:
     """A config's model, with its schedule and its way of predicting."""
 
-    def __init__(self, config: Config, encoder: Encoder) -> None:
+    def __init__(self, config: GenerationConfig, encoder: Encoder) -> None:
         _check_sizes(config, encoder)
-        self.config, self.tokenizer = config, encoder.tokenizer
+        self.config, self.tokenizer, self._encoder = config, encoder.tokenizer, encoder
         dtype = devices.compute_dtype(config.dtype)
         self.model = DukeNet(config.model, encoder.architecture, config.model.dropout, dtype, config.remat)
         self.phases = dukenet_phases(self.model, config)
@@ -47,6 +49,9 @@ class GenerationTask:
         encoder = pretrained_weights(self.config.model.encoder, self.param_shapes["encoder"])
         init = jax.jit(lambda key: {name: tree for name, tree in self._init(key).items() if name != "encoder"})
         return init(jax.random.key(self.config.seed)) | {"encoder": encoder}
+
+    def save(self, folder: Path) -> None:
+        self._encoder.save(folder)
 
     def table(self, dialogues: Sequence[Dialogue]) -> TurnTable:
         return build_table(dialogues, self.tokenizer, self.config.data)
@@ -79,20 +84,19 @@ class GenerationTraining:
     def _valid(self) -> TurnTable:
         return self._task.table(self._valid_dialogues)
 
-    def epoch(self, phase: Phase, params: Params, rng: np.random.Generator) -> tuple[int, Iterator[Sequence[Any]]]:
+    def epoch(self, phase: Phase, params: Params, rng: np.random.Generator) -> list[Batch]:
         table, config = self._train, self._task.config
         pools = sample_pools(table, config.data.train_pool_size, rng)
         order = shuffle_turns(table, rng, keep_dialogues=not phase.frozen)
-        batches = np.split(order, range(phase.batch_size, len(order), phase.batch_size))
+        batches = cut(order, phase.batch_size)
         batcher = Batcher(table, pools, phase, config, self._task.tokenizer.special.bos)
         if not phase.frozen:
             self._train_cache = self._valid_cache = None
-            return len(batches), map(batcher.unencoded, batches)
+            return [functools.partial(batcher.unencoded, turns) for turns in batches]
         if self._train_cache is None:
             memories = np.concatenate([table.query_rows[order], table.gold_rows[order]])
             self._train_cache = self._task.predictor.encode(params, table, memories)
-        cache = self._train_cache
-        return len(batches), (batcher.cached(turns, cache) for turns in batches)
+        return [functools.partial(batcher.cached, turns, self._train_cache) for turns in batches]
 
     def validate(self, params: Params) -> Scores:
         if self._valid_cache is None:
@@ -101,7 +105,7 @@ class GenerationTraining:
         return score(self._valid_dialogues, predictions, perplexity, with_meteor=False)
 
 
-def _check_sizes(config: Config, encoder: Encoder) -> None:
+def _check_sizes(config: GenerationConfig, encoder: Encoder) -> None:
     width, positions = encoder.architecture.hidden_size, encoder.architecture.max_position_embeddings
     if width % config.model.decoder_heads:
         raise UserError(f"model.decoder_heads={config.model.decoder_heads} must divide the encoder's width, {width}.")

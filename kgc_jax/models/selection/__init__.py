@@ -1,0 +1,1 @@
+"""Models that choose the reply from a list."""

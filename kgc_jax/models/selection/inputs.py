@@ -1,0 +1,36 @@
+"""What the memory networks read: whole dialogues, as lines from three sources."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from kgc_jax.data.packing import AnyArray
+
+SOURCES = ("user", "system", "results")
+
+
+class Lines(NamedTuple):
+    words: Int[AnyArray, "batch lines length"]
+    tags: Int[AnyArray, "batch lines length"]
+
+
+class Talk(NamedTuple):
+    """Turn t may read the user's lines up to t, the system's before t, and the first `returned[t]` results."""
+
+    user: Lines
+    system: Lines
+    results: Lines
+    returned: Int[AnyArray, "batch turns"]  # Never falls, not even over turns that are padding.
+
+    @property
+    def before_query(self) -> Int[Array, "batch turns"]:
+        """How many lines of the dialogue come before each turn's user line."""
+        return self.returned + 2 * jnp.arange(self.returned.shape[1])
+
+    def interleave(self, *sources: Float[Array, "batch _ width"]) -> Float[Array, "batch lines width"]:
+        """The vectors of the three sources' lines, in the order in which they came. Padding goes last."""
+        result = jnp.arange(self.results.words.shape[1])
+        earlier_turns = (self.returned[:, None] <= result[:, None]).sum(axis=-1)
+        places = jnp.concatenate([self.before_query, self.before_query + 1, result + 2 * earlier_turns], axis=1)
+        return jnp.concatenate(sources, axis=1)[jnp.arange(len(places))[:, None], jnp.argsort(places)]

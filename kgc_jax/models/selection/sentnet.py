@@ -1,0 +1,85 @@
+"""SEntNet (Pei, Stienstra, Kiseleva and de Rijke, 2019): an entity memory for each source of a dialogue's lines.
+
+With one memory for all three sources it is EntNet (Henaff et al., 2017).
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from kgc_jax.config.selection import EntityNetworkConfig
+from kgc_jax.data.vocabulary import PADDING
+from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
+from kgc_jax.layers.linear import dropout, linear
+from kgc_jax.models.selection.inputs import SOURCES, Lines, Talk
+
+
+class InputModule(nn.Module):
+    """A line is the sum over its tokens of position * word + part of speech."""
+
+    longest: int
+
+    @nn.compact
+    def __call__(
+        self, words: Float[Array, "batch lines length width"], tags: Float[Array, "..."], lines: Lines
+    ) -> Float[Array, "batch lines width"]:
+        positions = self.param("positions", nn.initializers.ones, (self.longest, words.shape[-1]))
+        return (positions[: words.shape[2]] * words + tags).sum(axis=2, where=lines.words[..., None] != PADDING)
+
+
+class OutputModule(nn.Module):
+    """Each memory's blocks are weighted by softmax(q . h) and summed to z; the scores are L PReLU(q + H z)."""
+
+    candidates: int
+    dropout: float
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(
+        self, query: Float[Array, "batch turns width"], memories: list[Float[Array, "batch turns blocks width"]]
+    ) -> Float[Array, "batch turns candidates"]:
+        def read(states: Array) -> Array:
+            weights = jax.nn.softmax((query[:, :, None] * states).sum(axis=-1))
+            return (weights[..., None] * states).sum(axis=2)
+
+        width, z = query.shape[-1], jnp.concatenate([read(states) for states in memories], axis=-1)
+        joined = query + linear(width, self.dtype, "H", use_bias=False, kernel_init=SMALL_NORMAL)(z)
+        hidden = dropout(prelu(joined, self.param("slopes", nn.initializers.ones, (width,))), self.dropout)
+        return linear(self.candidates, self.dtype, "L", use_bias=False, kernel_init=SMALL_NORMAL)(hidden)
+
+
+class SEntNet(nn.Module):
+    config: EntityNetworkConfig
+    words: int
+    tags: int
+    candidates: int
+    longest: int
+    dropout: float = 0.0
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, talk: Talk) -> Float[Array, "batch turns candidates"]:
+        config = self.config
+        words = nn.Embed(self.words, config.width, embedding_init=SMALL_NORMAL, name="words")
+        tags = nn.Embed(self.tags, config.width, embedding_init=SMALL_NORMAL, name="tags")
+
+        def embed(lines: Lines) -> tuple[Array, Array, Lines]:
+            return words(lines.words), tags(lines.tags) if config.part_of_speech else jnp.zeros(()), lines
+
+        embedded = {source: embed(getattr(talk, source)) for source in SOURCES}
+        query, *lines = (
+            dropout(InputModule(self.longest, name=f"{name}_input")(*own), self.dropout)
+            for name, own in {"query": embedded["user"], **embedded}.items()
+        )
+
+        turn = jnp.broadcast_to(jnp.arange(query.shape[1]), talk.returned.shape)
+        if config.source_aware:
+            streams = dict(zip(SOURCES, zip(lines, (turn + 1, turn, talk.returned), strict=True), strict=True))
+        else:
+            streams = {"joint": (talk.interleave(*lines), talk.before_query + 1)}
+        memories = [
+            EntityMemory(config.blocks, self.dtype, name=f"{name}_memory")(*own) for name, own in streams.items()
+        ]
+        return OutputModule(self.candidates, self.dropout, self.dtype, name="output")(query, memories)

@@ -1,0 +1,33 @@
+"""Generation, as a `Family`."""
+
+from pathlib import Path
+
+from kgc_jax.config.generation import GenerationConfig
+from kgc_jax.data.dialogue import Dialogue
+from kgc_jax.data.prepared import prepare
+from kgc_jax.data.sources import open_path
+from kgc_jax.data.splits import read_grounded, read_splits
+from kgc_jax.errors import UserError
+from kgc_jax.pretrained.encoder import Encoder
+from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
+from kgc_jax.tasks.task import Setup
+
+__all__ = ["load", "read_file", "read_splits", "set_up"]
+
+
+def set_up(config: GenerationConfig, assets: Path | None) -> Setup:
+    task = load(config, assets) if assets else GenerationTask(config, Encoder.from_pretrained(config.model.encoder))
+    data = prepare(config.data, task.tokenizer)
+    training = GenerationTraining(task, data.train, data.held_out["valid"])
+    return Setup(task, training, len(data.train), data.held_out, data.fingerprint)
+
+
+def load(config: GenerationConfig, assets: Path) -> GenerationTask:
+    return GenerationTask(config, Encoder.load(assets))
+
+
+def read_file(path: Path, conversion: str) -> list[Dialogue]:
+    dialogues, *others = read_grounded(open_path(path, conversion)).values()
+    if others:
+        raise UserError(f"{path} holds several splits; give it as --config.data.path, and choose one with --split.")
+    return dialogues

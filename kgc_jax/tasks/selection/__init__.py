@@ -1,0 +1,1 @@
+"""Choose the reply from a list."""

@@ -1,0 +1,98 @@
+"""Dialogues as utterances, actions and the tracker's flags, for the HHCN reconstruction."""
+
+import functools
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from jax.typing import DTypeLike
+from jaxtyping import Int
+from msgspec import Struct
+
+from kgc_jax.config.selection import HHCNConfig, SelectionConfig
+from kgc_jax.data.actions import Actions
+from kgc_jax.data.entities import Entities, Fact, parse_facts
+from kgc_jax.data.packing import fill, pad_rows, round_up
+from kgc_jax.data.selection import SelectionData, SelectionDialogue
+from kgc_jax.data.table import NONE, Indices
+from kgc_jax.data.vocabulary import PADDING, Vocabulary, words_of
+from kgc_jax.models.selection.hhcn import HHCN, Observations
+from kgc_jax.tasks.selection.tables import Shape, padded_rows, padded_turns, padded_width
+
+_LONGEST_WORD = 12
+
+
+class HybridReader(Struct, tag=True, dict=True):
+    candidates: list[str]
+    words: Vocabulary
+    characters: Vocabulary
+    facts: list[Fact]
+    taught: list[int]  # The candidates that are responses in training.
+    aliases: dict[str, str]
+
+    @classmethod
+    def fit(cls, train: Sequence[SelectionDialogue], data: SelectionData) -> Self:
+        turns = [turn for dialogue in train for turn in dialogue.turns]
+        facts = list(parse_facts(dict.fromkeys([*data.facts, *(line for turn in turns for line in turn.results)])))
+        words, responses = Vocabulary.of(words_of(turn.query) for turn in turns), {turn.response for turn in turns}
+        taught = [number for number, text in enumerate(data.candidates) if text in responses]
+        aliases = Entities(facts, data.candidates).find_aliases(train)
+        return cls(data.candidates, words, Vocabulary.of(words.symbols), facts, taught, aliases)
+
+    @functools.cached_property
+    def actions(self) -> Actions:
+        return Actions(Entities(self.facts, self.candidates), self.candidates, self.taught, self.aliases)
+
+    def network(self, config: SelectionConfig, dtype: DTypeLike) -> HHCN:
+        assert isinstance(config.model, HHCNConfig)
+        sizes = padded_rows(self.words), padded_rows(self.characters), len(self.actions)
+        return HHCN(config.model, *sizes, config.model.dropout, dtype)
+
+    def table(self, dialogues: Sequence[SelectionDialogue], config: SelectionConfig) -> "HybridTable":
+        return HybridTable(dialogues, self, config.data.line_length)
+
+
+class HybridTable:
+    def __init__(self, dialogues: Sequence[SelectionDialogue], reader: HybridReader, limit: int) -> None:
+        actions = self._actions = reader.actions
+        self._states = [list(actions.track(dialogue.turns)) for dialogue in dialogues]
+        self._flags = [np.array([state.flags for state in states]) for states in self._states]
+        self.labels = [
+            np.array([actions.taken(turn.response, state) for turn, state in zip(dialogue.turns, states, strict=True)])
+            for dialogue, states in zip(dialogues, self._states, strict=True)
+        ]
+
+        numbers = {"": 0}
+        self._queries = [[numbers.setdefault(turn.query, len(numbers)) for turn in own.turns] for own in dialogues]
+        sentences = [words_of(text) for text in numbers]
+        seen = Vocabulary.of(sentences)  # A word that training lacked still has its spelling.
+        self._utterances = seen.encode(sentences, padded_width(sentences, limit))
+        spelt = ["", "", *seen.symbols]
+        self._words = reader.words.encode([[word] if word else [] for word in spelt], 1)[:, 0]
+        self._spellings = reader.characters.encode(spelt, _LONGEST_WORD)
+
+    def shape(self, dialogues: Indices) -> Shape:
+        return (padded_turns(max(len(self.labels[dialogue]) for dialogue in dialogues)),)
+
+    def inputs(self, groups: Sequence[Indices], shape: Shape, group: Indices) -> Observations:
+        room = round_up(max(len(own) for other in groups for own in self._distinct(other)), smallest_step=64)
+        (utterances, words), (turns,) = self._distinct(group), shape
+        queries = pad_rows((self._queries[dialogue] for dialogue in group), len(group), turns)
+        flags = np.zeros((len(group), turns, self._flags[0].shape[1]), bool)
+        for row, dialogue in zip(flags, group, strict=True):
+            row[: len(self._flags[dialogue])] = self._flags[dialogue]
+        return Observations(
+            words=self._words[fill(words, room)],
+            spellings=self._spellings[fill(words, room)],
+            utterances=words.searchsorted(self._utterances[fill(utterances, room)]),
+            queries=utterances.searchsorted(queries),
+            previous_actions=pad_rows(([NONE, *self.labels[own][:-1]] for own in group), len(group), turns),
+            flags=flags,
+        )
+
+    def options(self, group: Indices, shape: Shape) -> Int[np.ndarray, "batch turns options"]:
+        return np.stack([pad_rows(map(self._actions.fill, self._states[d]), *shape, len(self._actions)) for d in group])
+
+    def _distinct(self, group: Indices) -> tuple[Indices, Indices]:
+        utterances = np.unique(np.concatenate([self._queries[dialogue] for dialogue in group]))
+        return utterances, np.union1d(self._utterances[utterances], [PADDING])

@@ -1,0 +1,156 @@
+"""Training and prediction for any network that scores a list at each turn of whole dialogues."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from kgc_jax.config.selection import EntityNetworkConfig, SelectionConfig
+from kgc_jax.data.packing import AnyArray, cut, fill, pad_rows
+from kgc_jax.data.selection import Exchange, Reply, SelectionDialogue
+from kgc_jax.data.table import NONE, Indices
+from kgc_jax.layers.linear import mask_scores
+from kgc_jax.metrics.accuracy import score
+from kgc_jax.metrics.summary import Scores
+from kgc_jax.pretrained.vectors import pretrained_table
+from kgc_jax.tasks.selection.assets import write_assets
+from kgc_jax.tasks.selection.tables import Reader, Shape, Table
+from kgc_jax.training import devices
+from kgc_jax.training.loop import Batch
+from kgc_jax.training.phases import Phase
+from kgc_jax.training.updates import Logs, Params, Update
+
+_MOST_LINES = 2048  # In one micro-batch, unless a single dialogue has more.
+
+
+class Labelled(NamedTuple):
+    inputs: Any
+    labels: Int[AnyArray, "batch turns"]
+    total: Int[AnyArray, ""]  # The labelled turns of the whole batch.
+
+
+class NetworkTask:
+    def __init__(self, config: SelectionConfig, reader: Reader) -> None:
+        self.config, self.reader = config, reader
+        self.model = reader.network(config, devices.compute_dtype(config.dtype))
+        self._inference = self.model.clone(dropout=0.0)
+        self._choose = devices.parallel(self._choices)
+
+    @functools.cached_property
+    def phases(self) -> list[Phase]:
+        model, mle = self.config.model, self.config.mle
+        fixed = isinstance(model, EntityNetworkConfig) and not model.update_vectors
+        rates = {module: mle.rate for module in self.param_shapes if not (fixed and module == "words")}
+        update = Update("mle", self._loss, rates, self.config.clip_norm)
+        return [Phase("mle", range(1, mle.epochs + 1), mle.batch_size, [update])]
+
+    @functools.cached_property
+    def param_shapes(self) -> Params:
+        return jax.eval_shape(self._init, jax.random.key(0))
+
+    def initial_params(self) -> Params:
+        params = jax.jit(self._init)(jax.random.key(self.config.seed))
+        if isinstance(self.config.model, EntityNetworkConfig) and self.config.model.vectors:
+            words = params["words"]
+            words["embedding"] = pretrained_table(self.config.model.vectors, self.reader.words, words["embedding"])
+        return params
+
+    def save(self, folder: Path) -> None:
+        write_assets(folder, self.reader)
+
+    def table(self, dialogues: Sequence[SelectionDialogue]) -> Table:
+        return self.reader.table(dialogues, self.config)
+
+    def evaluate(self, params: Params, dialogues: Sequence[SelectionDialogue]) -> tuple[list[Reply], Scores]:
+        predictions = self.predict(params, self.table(dialogues))
+        return predictions, score(dialogues, predictions)
+
+    def predict(self, params: Params, table: Table) -> list[Reply]:
+        def batch(groups: Sequence[Indices], shape: Shape, group: Indices) -> tuple[Any, Any]:
+            return table.inputs(groups, shape, group), table.options(group, shape)
+
+        replies: dict[int, list[Reply]] = {}
+        for shape, dialogues in _by_shape(table).items():
+            size = self.micro_batch_size(shape)
+            groups = [fill(group, size) for group in cut(np.array(dialogues), size)]
+            results = devices.map_batches(self._choose, params, functools.partial(batch, groups, shape), groups)
+            for group, (chosen, probabilities) in zip(groups, results, strict=True):
+                for dialogue, own, chances in zip(group, chosen.tolist(), probabilities.tolist(), strict=True):
+                    texts = (self.reader.candidates[number] for number in own[: len(table.labels[dialogue])])
+                    replies[dialogue] = list(map(Reply, texts, chances))
+        return [reply for dialogue in sorted(replies) for reply in replies[dialogue]]
+
+    def micro_batch_size(self, shape: Shape) -> int:
+        return max(min(self.config.micro_batch_size, _MOST_LINES // (shape[0] + sum(shape))), 1)
+
+    def _loss(self, params: Params, batch: Labelled, key: PRNGKeyArray, _: None) -> tuple[Float[Array, ""], Logs]:
+        scores: Any = self.model.apply({"params": params}, batch.inputs, rngs={"dropout": key})
+        losses = optax.softmax_cross_entropy_with_integer_labels(scores, jnp.maximum(batch.labels, 0))
+        return losses.sum(where=batch.labels != NONE) / jnp.maximum(batch.total, 1), {}
+
+    def _choices(self, params: Params, batch: tuple[Any, Any]) -> tuple[Int[Array, "..."], Float[Array, "..."]]:
+        inputs, options = batch
+        scores: Any = self._inference.apply({"params": params}, inputs)
+        if options is not None:
+            scores = mask_scores(scores, options != NONE)
+        best = scores.argmax(axis=-1, keepdims=True)
+        probability = 1 / jnp.exp(scores - scores.max(axis=-1, keepdims=True)).sum(axis=-1)
+        return (best if options is None else jnp.take_along_axis(options, best, axis=-1))[..., 0], probability
+
+    def _init(self, key: PRNGKeyArray) -> Params:
+        table, group = self.table([SelectionDialogue(id="", turns=[Exchange(query="")])]), np.array([0])
+        return dict(self._inference.init(key, table.inputs([group], table.shape(group), group))["params"])
+
+
+class NetworkTraining:
+    def __init__(
+        self, task: NetworkTask, train: Sequence[SelectionDialogue], valid: Sequence[SelectionDialogue]
+    ) -> None:
+        self._task, self._train_dialogues, self._valid_dialogues = task, train, valid
+
+    @functools.cached_property
+    def _train(self) -> Table:
+        return self._task.table(self._train_dialogues)
+
+    @functools.cached_property
+    def _valid(self) -> Table:
+        return self._task.table(self._valid_dialogues)
+
+    def epoch(self, phase: Phase, params: Params, rng: np.random.Generator) -> list[Batch]:
+        """Dialogues of one shape go together, so a long one inflates no batch but its own."""
+        order = np.concatenate([rng.permutation(own) for own in _by_shape(self._train).values()])
+        batches = cut(order, phase.batch_size)
+        return [functools.partial(self._rounds, batches[number], phase) for number in rng.permutation(len(batches))]
+
+    def validate(self, params: Params) -> Scores:
+        return score(self._valid_dialogues, self._task.predict(params, self._valid))
+
+    def _rounds(self, batch: Indices, phase: Phase) -> list[Labelled]:
+        table, shape, count = self._train, self._train.shape(batch), devices.count()
+        size = min(-(-min(phase.batch_size, len(table.labels)) // count), self._task.micro_batch_size(shape))
+        groups = cut(batch, size)
+        groups += [batch[:0]] * (-len(groups) % count)
+        total = sum((table.labels[dialogue] != NONE).sum() for dialogue in batch)
+        filled = [fill(group, size, spare=batch[0]) for group in groups]
+
+        def micro_batch(number: int) -> Labelled:
+            labels = pad_rows((table.labels[dialogue] for dialogue in groups[number]), size, shape[0])
+            return Labelled(table.inputs(filled, shape, filled[number]), labels, total)
+
+        rounds = cut(np.arange(len(groups)), count)
+        return [devices.shard([micro_batch(number) for number in devices.own(own.tolist())]) for own in rounds]
+
+
+def _by_shape(table: Table) -> dict[Shape, list[int]]:
+    """Smallest first."""
+    dialogues = defaultdict(list)
+    for dialogue in range(len(table.labels)):
+        dialogues[table.shape(np.array([dialogue]))].append(dialogue)
+    return dict(sorted(dialogues.items()))
