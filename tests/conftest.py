@@ -4,13 +4,15 @@ import hypothesis
 import pytest
 import safetensors.numpy
 
+from kgc_jax.cli.main import main
 from kgc_jax.data.readers.dialogues import read_dialogues
 from kgc_jax.pretrained.dukenet import convert_dukenet
 from kgc_jax.pretrained.encoder import Encoder
 from kgc_jax.pretrained.tensors import StateDict
 from kgc_jax.tasks.generation.task import GenerationTask
 from kgc_jax.training import devices
-from tests.helpers import REFERENCE, reference_config
+from tests.helpers import REFERENCE, ROOT, reference_config, write_lines
+from tests.runs import DIALOGUES, DUKENET, train_command
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -49,3 +51,34 @@ def params(weights):
 @pytest.fixture
 def dialogues():
     return read_dialogues(REFERENCE / "dialogues.jsonl")
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    for split in ("train", "valid", "test"):
+        write_lines(folder / f"{split}.jsonl", DIALOGUES)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def command(data, encoder_folder):
+    """The arguments that train a tiny DukeNet."""
+
+    def arguments(workdir, changes=None):
+        settings = DUKENET | {"data.path": data, "model.encoder": encoder_folder} | (changes or {})
+        return train_command(ROOT / "configs/dukenet.py", settings, workdir)
+
+    return arguments
+
+
+@pytest.fixture(scope="session")
+def finished(command, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("runs") / "a run"
+    assert main(command(workdir)) == 0
+    return workdir
+
+
+@pytest.fixture
+def moved(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "moved")

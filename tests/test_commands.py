@@ -1,81 +1,21 @@
 """Whole runs of a tiny model, through the command line."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-import safetensors.numpy
 
 from kgc_jax.cli.main import main
 from kgc_jax.experiment.workdir import Workdir
 from kgc_jax.metrics.overlap import normalise
 from kgc_jax.training.checkpoints import Checkpoints
 from tests.data.layouts import AUTHORS, HOLLE, write
-from tests.helpers import REFERENCE, ROOT, TINY, read_lines, refusal, write_lines
+from tests.helpers import REFERENCE, ROOT, read_lines, refusal, write_lines
+from tests.runs import DIALOGUES, epochs, predictions
 
 pytestmark = pytest.mark.xdist_group("commands")
-
-DIALOGUES = read_lines(REFERENCE / "dialogues.jsonl")
-SCHEDULE = {
-    "model.decoder_layers": 1,
-    "model.dropout": 0.1,
-    "data.train_pool_size": 4,
-    "mle.epochs": 3,
-    "mle.frozen_epochs": 1,
-    "mle.batch_size": 8,
-    "mle.tuned_batch_size": 8,
-    "mle.decoder_rate": 3e-3,
-    "dual.epochs": 2,
-    "dual.batch_size": 8,
-    "log_every": 1,
-}
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    for split in ("train", "valid", "test"):
-        write_lines(folder / f"{split}.jsonl", DIALOGUES)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def command(data, encoder_folder):
-    def arguments(workdir, changes=None):
-        settings = TINY | SCHEDULE | {"data.path": data, "model.encoder": encoder_folder} | (changes or {})
-        flags = [f"--config.{key}={value}" for key, value in settings.items()]
-        return ["train", f"--config={ROOT / 'configs/dukenet.py'}", f"--workdir={workdir}", *flags]
-
-    return arguments
-
-
-@pytest.fixture(scope="module")
-def finished(command, tmp_path_factory):
-    workdir = tmp_path_factory.mktemp("runs") / "a run"
-    assert main(command(workdir)) == 0
-    return workdir
-
-
-@pytest.fixture
-def moved(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "moved")
-
-
-def epochs(workdir):
-    return [line for line in read_lines(workdir / "metrics.jsonl") if line["kind"] == "epoch"]
-
-
-def curves(workdir):
-    lines = read_lines(workdir / "metrics.jsonl")
-    return [{k: v for k, v in line.items() if not k.endswith(("seconds", "devices"))} for line in lines]
-
-
-def predictions(workdir):
-    return read_lines(workdir / "eval" / "test" / "predictions.jsonl")
 
 
 def test_a_run_follows_its_schedule_and_keeps_the_best_and_last_checkpoints(finished):
@@ -89,26 +29,11 @@ def test_a_run_follows_its_schedule_and_keeps_the_best_and_last_checkpoints(fini
     ]
     assert all(line["seconds"] > 0 and line["devices"] > 0 for line in lines)
     best = max(reversed(lines), key=lambda line: line["valid/hit@1"] + line["valid/f1"])
-    assert {int(path.name) for path in (finished / "checkpoints").iterdir()} == {best["step"], 10}
+    assert set(Checkpoints(finished / "checkpoints").steps()) == {best["step"], 8, 10}
     # The test split is a copy of the validation split.
     scores = json.loads((finished / "eval/test/metrics.json").read_text())
     assert scores["perplexity"] == pytest.approx(best["valid/perplexity"])
     assert list((finished / "tensorboard").glob("events.*"))
-
-
-def test_a_run_that_dies_before_saving_resumes_to_the_same_result(monkeypatch, command, finished, tmp_path):
-    save, deaths = Checkpoints.save, [4, 6, 10]
-
-    def dying_save(self, progress, *rest):
-        if progress.step in deaths:
-            deaths.remove(progress.step)
-            raise KeyboardInterrupt
-        save(self, progress, *rest)
-
-    monkeypatch.setattr(Checkpoints, "save", dying_save)
-    assert [main(command(tmp_path)) for _ in range(4)] == [130, 130, 130, 0]
-    assert curves(tmp_path) == curves(finished)
-    assert predictions(tmp_path) == predictions(finished)
 
 
 def test_a_finished_run_says_so_and_changes_nothing(command, moved, data, tmp_path):
@@ -128,7 +53,9 @@ def test_the_last_phase_can_be_extended(command, finished, moved):
     assert epochs(moved)[-1]["step"] == Workdir(moved).manifest().finished_at == 12
 
 
-@pytest.mark.parametrize("change", [{"seed": 1, "clip_norm": 1}, {"mle.epochs": 4}, {"dual.epochs": 1}])
+@pytest.mark.parametrize(
+    "change", [{"seed": 1, "clip_norm": 1}, {"mle.epochs": 4}, {"dual.epochs": 1}, {"dual.epochs": 0}]
+)
 def test_a_changed_config_is_refused_by_key(capsys, command, finished, moved, change):
     message = refusal(capsys, command(moved, change))
     assert all(f"{key} was" in message for key in change) and message.count(" was ") == len(change)
@@ -186,11 +113,11 @@ def test_bad_evaluation_flags_get_one_message(capsys, finished, flag, message):
     assert message in refusal(capsys, ["eval", f"--workdir={finished}", flag])
 
 
-def test_a_newer_format_and_a_damaged_checkpoint_are_named(capsys, moved):
-    shutil.rmtree(moved / "checkpoints/10/params/d")
-    assert "10: the checkpoint cannot be read" in refusal(capsys, ["eval", f"--workdir={moved}", "--checkpoint=last"])
-    (moved / "workdir.json").write_text('{"format": 2}')
-    assert "format 2" in refusal(capsys, ["eval", f"--workdir={moved}"])
+def test_a_warm_start_begins_where_the_best_checkpoint_was(capsys, command, finished, tmp_path):
+    assert main(command(tmp_path / "warm", {"init_from": finished, "mle.epochs": 0, "dual.epochs": 0})) == 0
+    assert predictions(tmp_path / "warm") == predictions(finished)
+    other = command(tmp_path / "other", {"init_from": finished, "model.decoder_layers": 3})
+    assert "model.decoder_layers was 1, now 3" in refusal(capsys, other)
 
 
 def test_evaluation_needs_the_workdir_alone(finished, moved):
@@ -210,15 +137,6 @@ def test_a_file_without_labels_is_only_predicted_and_replaces_no_result(finished
     assert predictions(moved) == predictions(finished)
 
 
-def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(capsys, command, encoder_folder, tmp_path):
-    broken = shutil.copytree(encoder_folder, tmp_path / "broken")
-    tensors = safetensors.numpy.load_file(broken / "model.safetensors")
-    safetensors.numpy.save_file({name: value * np.nan for name, value in tensors.items()}, broken / "model.safetensors")
-    assert main(command(tmp_path / "run", {"model.encoder": broken})) == 2
-    assert "is nan at step 1" in capsys.readouterr().err
-    assert not Workdir(tmp_path / "run").has_checkpoints()
-
-
 def test_one_file_is_split_and_reported_on_its_validation_part(command, data, tmp_path):
     assert main(command(tmp_path, {"data.path": data / "train.jsonl", "mle.epochs": 0, "dual.epochs": 0})) == 0
     assert len({line["dialogue"] for line in read_lines(tmp_path / "eval/valid/predictions.jsonl")}) == 1
@@ -236,22 +154,6 @@ def test_a_tiny_model_overfits_a_tiny_set(command, tmp_path):
     assert [(line["knowledge"], line["response"]) for line in predictions(tmp_path / "run")] == [
         ((turn["gold"] or ["no_passages_used"])[0], " ".join(normalise(turn["response"]))) for turn in turns
     ]
-
-
-def test_four_devices_train_as_one_does(command, tmp_path):
-    changes = {"model.dropout": 0, "mle.epochs": 2, "dual.epochs": 1}
-    assert main(command(tmp_path / "one", changes)) == 0
-    arguments = command(tmp_path / "four", changes | {"tuned_micro_batch_size": 1})[1:]
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
-    subprocess.run([sys.executable, ROOT / "train.py", *arguments], env=environment, check=True)
-    assert epochs(tmp_path / "four")[0]["devices"] == 4
-    for four, one in zip(curves(tmp_path / "four"), curves(tmp_path / "one"), strict=True):
-        assert four == {k: pytest.approx(v, rel=1e-3, abs=1e-4) if isinstance(v, float) else v for k, v in one.items()}
-
-    written = predictions(tmp_path / "four")
-    assert main(["eval", f"--workdir={tmp_path / 'four'}"]) == 0
-    for here, there in zip(predictions(tmp_path / "four"), written, strict=True):
-        assert here == pytest.approx(there, abs=1e-4)
 
 
 def test_odd_but_legal_data_trains_and_evaluates(command, tmp_path):

@@ -37,9 +37,10 @@ def test_the_demo_sample_has_splits_that_share_no_topic():
     assert len({dialogue.topic for split in splits.values() for dialogue in split}) == 60
 
 
-def test_every_setting_is_documented():
+@pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.py")), ids=lambda path: path.stem)
+def test_every_setting_is_documented(path):
     manual = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
-    assert [key for key in flatten(load_config("dukenet")) if f"`{key}`" not in manual] == []
+    assert [key for key in flatten(load_config(path.stem)) if f"`{key}`" not in manual] == []
 
 
 @pytest.mark.parametrize("flags", [["--help"], ["--config=dukenet", "--config.sead=1"]])

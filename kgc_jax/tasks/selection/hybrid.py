@@ -91,7 +91,9 @@ class HybridTable:
         )
 
     def options(self, group: Indices, shape: Shape) -> Int[np.ndarray, "batch turns options"]:
-        return np.stack([pad_rows(map(self._actions.fill, self._states[d]), *shape, len(self._actions)) for d in group])
+        return np.stack(
+            [pad_rows(map(self._actions.fill, self._states[d]), shape[0], len(self._actions)) for d in group]
+        )
 
     def _distinct(self, group: Indices) -> tuple[Indices, Indices]:
         utterances = np.unique(np.concatenate([self._queries[dialogue] for dialogue in group]))
