@@ -68,6 +68,7 @@ class SelectionConfig(Config, kw_only=True, tag="selection"):
     model: EntityNetworkConfig | DQMemNNConfig | HHCNConfig | TfIdfConfig | Q2AConfig
     mle: MleConfig = field(default_factory=MleConfig)
     clip_norm: Positive = 40.0
+    micro_batch_size: Size = 16
     best_by: Annotated[tuple[Literal["accuracy", "dialogue_accuracy"], ...], Meta(min_length=1)] = ("accuracy",)
 
 

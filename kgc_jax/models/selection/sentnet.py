@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from kgc_jax.config.selection import EntityNetworkConfig
 from kgc_jax.data.vocabulary import PADDING
 from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
-from kgc_jax.layers.linear import dropout, linear
+from kgc_jax.layers.linear import dropout, einsum, linear
 from kgc_jax.models.selection.inputs import SOURCES, Lines, Talk
 
 
@@ -23,10 +23,10 @@ class InputModule(nn.Module):
 
     @nn.compact
     def __call__(
-        self, words: Float[Array, "batch lines length width"], tags: Float[Array, "..."], lines: Lines
+        self, words: Float[Array, "batch lines length width"], tag_sums: Float[Array, "batch lines width"]
     ) -> Float[Array, "batch lines width"]:
         positions = self.param("positions", nn.initializers.ones, (self.longest, words.shape[-1]))
-        return (positions[: words.shape[2]] * words + tags).sum(axis=2, where=lines.words[..., None] != PADDING)
+        return (positions[: words.shape[2]] * words).sum(axis=2) + tag_sums
 
 
 class OutputModule(nn.Module):
@@ -65,8 +65,11 @@ class SEntNet(nn.Module):
         words = nn.Embed(self.words, config.width, embedding_init=SMALL_NORMAL, name="words")
         tags = nn.Embed(self.tags, config.width, embedding_init=SMALL_NORMAL, name="tags")
 
-        def embed(lines: Lines) -> tuple[Array, Array, Lines]:
-            return words(lines.words), tags(lines.tags) if config.part_of_speech else jnp.zeros(()), lines
+        def embed(lines: Lines) -> tuple[Array, Array]:
+            """Padding gets zeros. Tags are few, so counting them is quicker than looking them up."""
+            counts = (lines.tags[..., None] == jnp.arange(self.tags)).sum(axis=2).at[..., PADDING].set(0)
+            tag_sums = einsum("blt,td->bld", counts, tags.embedding, jnp.float32)
+            return jnp.asarray(words.embedding).at[PADDING].set(0.0)[lines.words], tag_sums
 
         embedded = {source: embed(getattr(talk, source)) for source in SOURCES}
         query, *lines = (

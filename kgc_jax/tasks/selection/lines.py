@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 from msgspec import Struct
 
 from kgc_jax.config.selection import DQMemNNConfig, EntityNetworkConfig, SelectionConfig
-from kgc_jax.data.packing import pad_rows, round_up
+from kgc_jax.data.packing import pad_rows
 from kgc_jax.data.selection import SelectionDialogue
 from kgc_jax.data.table import NONE, Indices
 from kgc_jax.data.vocabulary import Vocabulary, tags_of, words_of
@@ -69,10 +69,12 @@ class LineTable:
         self._sources = [_Source(lines, reader, limit) for lines in zip(*map(_by_source, dialogues), strict=True)]
 
     def shape(self, dialogues: Indices) -> Shape:
-        """Beside many results, turns cost little, so they are padded further to save shapes."""
-        turns = max(len(self._returned[dialogue]) for dialogue in dialogues)
-        doublings = round_up(-(-max(self._returned[dialogue][-1] for dialogue in dialogues) // _FEWEST_RESULTS))
-        return padded_turns(turns if doublings == 1 else max(turns, 32)), doublings * _FEWEST_RESULTS
+        """Long dialogues are rare and compiling is slow, so their sizes go up in coarse steps."""
+        turns = padded_turns(max(len(self._returned[dialogue]) for dialogue in dialogues))
+        needed, results = max(self._returned[dialogue][-1] for dialogue in dialogues), _FEWEST_RESULTS
+        while results < max(needed, 2 * turns):
+            results, turns = 4 * results, max(turns, 32)
+        return turns, results
 
     def inputs(self, groups: Sequence[Indices], shape: Shape, group: Indices) -> Talk:
         (turns, results), (user, system, base) = shape, self._sources

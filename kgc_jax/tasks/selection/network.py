@@ -27,7 +27,7 @@ from kgc_jax.training.loop import Batch
 from kgc_jax.training.phases import Phase
 from kgc_jax.training.updates import Logs, Params, Update
 
-_MOST_LINES = 2048  # In one micro-batch, unless a single dialogue has more.
+_MOST_LINES = 8192  # In one micro-batch, unless a single dialogue has more.
 
 
 class Labelled(NamedTuple):
@@ -100,8 +100,10 @@ class NetworkTask:
         scores: Any = self._inference.apply({"params": params}, inputs)
         if options is not None:
             scores = mask_scores(scores, options != NONE)
-        best = scores.argmax(axis=-1, keepdims=True)
-        probability = 1 / jnp.exp(scores - scores.max(axis=-1, keepdims=True)).sum(axis=-1)
+        scores -= scores.max(axis=-1, keepdims=True)
+        # XLA's argmax is several times slower than these two plain reductions on a CPU.
+        best = jnp.where(scores < 0, scores.shape[-1], jnp.arange(scores.shape[-1])).min(axis=-1, keepdims=True)
+        probability = 1 / jnp.exp(scores).sum(axis=-1)
         return (best if options is None else jnp.take_along_axis(options, best, axis=-1))[..., 0], probability
 
     def _init(self, key: PRNGKeyArray) -> Params:

@@ -54,4 +54,4 @@ def padded_rows(vocabulary: Vocabulary) -> int:
 
 
 def padded_width(sequences: Sequence[Sequence[str]], limit: int) -> int:
-    return min(round_up(max(map(len, sequences)), smallest_step=4, steps_per_doubling=2), limit)
+    return min(round_up(max(map(len, sequences)), steps_per_doubling=4), limit)
