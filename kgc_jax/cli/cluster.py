@@ -51,7 +51,7 @@ def join(flags: argparse.Namespace) -> bool:
     jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM for itself.
     try:
         jax.distributed.initialize(**arguments)
-    except ValueError as error:
+    except (ValueError, KeyError) as error:
         if not arguments:  # The TPU's library is installed, but this is no Cloud TPU.
             return True
         raise UserError(f"The job's processes cannot find each other ({error}); pass --coordinator.") from None

@@ -1,6 +1,7 @@
 """What the commands' parsers share."""
 
 import argparse
+import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -22,7 +23,9 @@ def path(text: str) -> Path:
 
 def location(text: str) -> str:
     """A folder or a `gs://` URL, which a `Path` would mangle."""
-    return text if "://" in text else str(path(text))
+    if "://" in text and not (text.startswith("gs://") and importlib.util.find_spec("gcsfs")):
+        raise UserError(f"{text}: a URL must start with gs://, and needs `pip install 'kgc-jax[gcs]'`.")
+    return text
 
 
 def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:

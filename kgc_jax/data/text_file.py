@@ -17,11 +17,15 @@ _CHUNK = 2**24
 
 
 def any_path(location: str | os.PathLike[str]) -> Path:
-    """A path that may also be a `gs://` URL. It has the methods of pathlib's."""
-    return cast(Path, epath.Path(location))
+    """An absolute path or a `gs://` URL. It has the methods of pathlib's, but its `glob` misreads a `[` in it."""
+    return cast(Path, epath.Path(Path(location).expanduser().absolute() if is_local(location) else location))
 
 
-def is_local(path: Path) -> bool:
+def children(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir()) if folder.exists() else []
+
+
+def is_local(path: str | os.PathLike[str]) -> bool:
     return "://" not in str(path)
 
 

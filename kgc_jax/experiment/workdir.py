@@ -13,7 +13,7 @@ from kgc_jax.config.generation import GenerationConfig
 from kgc_jax.config.schema import Config
 from kgc_jax.config.selection import SelectionConfig
 from kgc_jax.data.json_file import json_lines, read_json, write_json
-from kgc_jax.data.text_file import any_path, is_local, write_whole
+from kgc_jax.data.text_file import any_path, children, is_local, write_whole
 from kgc_jax.errors import UserError
 from kgc_jax.metrics.summary import Scores
 from kgc_jax.tasks.task import Dialogues, Task
@@ -34,7 +34,7 @@ class Manifest(msgspec.Struct):
 class Workdir:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         """A folder, or a `gs://` URL."""
-        self.path = any_path(location).expanduser()
+        self.path = any_path(location)
 
     @property
     def assets(self) -> Path:
@@ -87,7 +87,7 @@ class Workdir:
             write_whole(self.data / f"{name}.jsonl.gz", json_lines(dialogues))
 
     def split_files(self) -> dict[str, Path]:
-        return {path.name.partition(".")[0]: path for path in sorted(self.data.glob("*.jsonl.gz"))}
+        return {path.name.partition(".")[0]: path for path in children(self.data) if path.match("[!.]*.jsonl.gz")}
 
     def check_is_ours(self) -> None:
         """Refuse a folder of other things. A scheduler's log or a job script may already lie in a new one."""

@@ -11,9 +11,10 @@ import jax
 import msgspec
 import numpy as np
 import orbax.checkpoint as ocp
+from etils import epath
 
 from kgc_jax.data.json_file import read_json, write_json
-from kgc_jax.data.text_file import any_path, is_local
+from kgc_jax.data.text_file import any_path, children, is_local
 from kgc_jax.errors import UserError, brief
 from kgc_jax.training import hosts
 from kgc_jax.training.phases import OptimizerState, Progress
@@ -32,12 +33,12 @@ class Checkpoints:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder: Any = any_path(folder).resolve()
+        self._folder = any_path(folder)
         self._sound: list[int] = []  # The steps that this job has resumed from or saved.
 
     def steps(self) -> list[int]:
         """A folder is given its step's name, or on an object store a marker, only once it is complete."""
-        folders = (path for path in self._folder.glob("*") if path.name.isdecimal())
+        folders = (path for path in children(self._folder) if path.name.isdecimal())
         return sorted(int(path.name) for path in folders if is_local(path) or (path / "commit_success.txt").exists())
 
     def scores(self) -> dict[int, float]:
@@ -106,9 +107,9 @@ class Checkpoints:
             write_json(self._folder / "scores.json", self.scores() | {self._sound[-1]: score})
         if len(self._sound) > 1:
             kept = {str(step) for step in (*self._sound[-2:], self.find("best"))}
-            for path in list(self._folder.iterdir()):
+            for path in children(self._folder):
                 if re.fullmatch(r"\d+(\.orbax-.*)?", path.name) and path.name not in kept:
-                    path.rmtree()
+                    epath.Path(path).rmtree()
 
     @functools.cached_property
     def _orbax(self) -> ocp.AsyncCheckpointer:

@@ -1,5 +1,6 @@
 """A run's curves, as `metrics.jsonl` and as TensorBoard events."""
 
+import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 
 from kgc_jax.data.json_file import json_lines, read_records
-from kgc_jax.data.text_file import write_whole
+from kgc_jax.data.text_file import is_local, write_whole
 from kgc_jax.training import hosts
 
 METRICS_FILE = "metrics.jsonl"
@@ -31,11 +32,13 @@ class RunLog:
         """Open the log of a run that goes on from `step`. Later lines describe lost work, and are dropped."""
         self._path, self._flushed = folder / METRICS_FILE, time.monotonic()
         self._lines = {(line["kind"], line["step"]): line for line in read_curves(folder) if line["step"] <= step}
-        self._events = None
+        self._events, self._board = None, folder / "tensorboard"
+        self._staging = None if is_local(folder) else tempfile.TemporaryDirectory()
         if hosts.is_leader():
-            (folder / "tensorboard").mkdir(exist_ok=True)
+            self._board.mkdir(exist_ok=True)
+            prefix = Path(self._staging.name if self._staging else self._board, "events")
             # SummaryWriter would write from a thread whose death, on a full disk, blocks its caller for ever.
-            self._events = EventsWriter(str((folder / "tensorboard").resolve() / "events"), f".{time.time_ns()}")
+            self._events = EventsWriter(str(prefix), f".{time.time_ns()}")
             self._event(step + 1, session_log=SessionLog(status=SessionLog.START))
 
     def write(self, kind: str, step: int, values: Mapping[str, Any]) -> None:
@@ -49,12 +52,16 @@ class RunLog:
         if self._events:
             write_whole(self._path, json_lines(self._lines.values()))
             self._events.flush()
+            for file in Path(self._staging.name).iterdir() if self._staging else ():
+                write_whole(self._board / file.name, [file.read_bytes()])
         self._flushed = time.monotonic()
 
     def close(self) -> None:
         self.flush()
         if self._events:
             self._events.close()
+        if self._staging:
+            self._staging.cleanup()
 
     def _event(self, step: int, **content: Any) -> None:
         if self._events:

@@ -31,7 +31,7 @@ DAMAGE = {
 
 @pytest.fixture
 def workdir(unbroken, tmp_path):
-    return shutil.copytree(unbroken, tmp_path / "run")
+    return shutil.copytree(unbroken, tmp_path / "run [1]")
 
 
 def before_step(monkeypatch, step, action):
