@@ -11,13 +11,13 @@ from kgc_jax.config.selection import DATA_VARIANTS, DQMemNNConfig, MleConfig, Se
 def get_config() -> SelectionConfig:
     return SelectionConfig(
         model=DQMemNNConfig(width=100, hops=3, positions=256, dropout=0.0),
-        mle=MleConfig(epochs=40, batch_size=8, rate=1e-3),
+        mle=MleConfig(epochs=10, batch_size=8, rate=3e-3),
     )
 
 
 def dstc2(config: SelectionConfig) -> None:
     DATA_VARIANTS["dstc2"](config)
-    config.mle.epochs = 15
+    config.mle.epochs = 6
 
 
 VARIANTS = DATA_VARIANTS | {"dstc2": dstc2}

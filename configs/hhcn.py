@@ -11,13 +11,13 @@ from kgc_jax.config.selection import DATA_VARIANTS, HHCNConfig, MleConfig, Selec
 def get_config() -> SelectionConfig:
     return SelectionConfig(
         model=HHCNConfig(width=100, character_width=25, utterance_width=64, dialogue_width=128, dropout=0.2),
-        mle=MleConfig(epochs=4, batch_size=8, rate=1e-3),
+        mle=MleConfig(epochs=3, batch_size=8, rate=1e-3),
     )
 
 
 def dstc2(config: SelectionConfig) -> None:
     DATA_VARIANTS["dstc2"](config)
-    config.mle.epochs = 15
+    config.mle.epochs = 12
 
 
 VARIANTS = DATA_VARIANTS | {"dstc2": dstc2}

@@ -10,14 +10,14 @@ from kgc_jax.config.selection import DATA_VARIANTS, EntityNetworkConfig, MleConf
 
 def get_config() -> SelectionConfig:
     return SelectionConfig(
-        model=EntityNetworkConfig(source_aware=True, width=100, blocks=5, part_of_speech=True, dropout=0.2),
-        mle=MleConfig(epochs=40, batch_size=8, rate=3e-3),
+        model=EntityNetworkConfig(source_aware=True, width=100, blocks=5, part_of_speech=True, dropout=0.1),
+        mle=MleConfig(epochs=30, batch_size=8, rate=6e-3),
     )
 
 
 def dstc2(config: SelectionConfig) -> None:
     DATA_VARIANTS["dstc2"](config)
-    config.mle.epochs = 15
+    config.model.dropout, config.mle.epochs, config.mle.rate = 0.2, 12, 3e-3
 
 
 VARIANTS = DATA_VARIANTS | {"dstc2": dstc2}

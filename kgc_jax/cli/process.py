@@ -1,6 +1,7 @@
 """Process-wide settings that suit a command, and that a library should not impose on its caller."""
 
 import ctypes
+import io
 import logging
 import os
 import platform
@@ -13,6 +14,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 def prepare() -> None:
     """Call this before JAX is imported. Whatever the user has set in the environment wins."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A batch job's locale may be ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler(sys.stderr)
     logger = logging.getLogger("kgc_jax")
     logger.handlers, logger.propagate = [handler], False

@@ -17,7 +17,7 @@ def read_dialogues(*paths: Path, conversion: str = DEFAULT) -> list[Dialogue]:
 
     def convert(record: JsonRecord, position: int) -> Dialogue | None:
         fields = record.decode(dict[str, msgspec.Raw])
-        if "chosen_topic" in fields:
+        if fields.keys() & {"chosen_topic", "chosen_topic_passage"}:
             chosen = choose_conversion(conversion, wizard.CONVERSIONS, "Wizard of Wikipedia")
             return record.decode(wizard.WizardDialogue).convert(position, chosen)
         if "example_id" in fields:
