@@ -5,6 +5,8 @@ python train.py --config=configs/entnet.py:dstc2 --config.data.path=dialog_babi/
 python train.py --config=configs/entnet.py:demo
 """
 
+from msgspec.structs import replace
+
 from kgc_jax.config.selection import DATA_VARIANTS, EntityNetworkConfig, MleConfig, SelectionConfig
 
 
@@ -17,7 +19,8 @@ def get_config() -> SelectionConfig:
 
 def dstc2(config: SelectionConfig) -> None:
     DATA_VARIANTS["dstc2"](config)
-    config.model.dropout, config.mle.epochs, config.mle.rate = 0.2, 12, 3e-3
+    config.model = replace(config.model, dropout=0.2)
+    config.mle.epochs, config.mle.rate = 12, 3e-3
 
 
 VARIANTS = DATA_VARIANTS | {"dstc2": dstc2}

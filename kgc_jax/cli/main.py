@@ -4,12 +4,12 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from kgc_jax.cli import cluster, data, evaluate, importing, process, study, train
+from kgc_jax.cli import cluster, compare, data, evaluate, importing, process, study, train
 from kgc_jax.cli.flags import Parser, split_overrides
 from kgc_jax.errors import UserError
 from kgc_jax.stopping import REQUEUE, Stopped
 
-_COMMANDS = {"train": train, "eval": evaluate, "import": importing, "data": data, "study": study}
+_COMMANDS = {"train": train, "eval": evaluate, "import": importing, "data": data, "compare": compare, "study": study}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import os
+import secrets
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -78,7 +79,7 @@ def at_line(path: Path, number: int) -> Iterator[None]:
 
 def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
     """Replace the file only once all of it is written."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with partial.open("wb") as file:
             packed = gzip.GzipFile("", "wb", 1, file) if path.suffix == ".gz" else contextlib.nullcontext(file)

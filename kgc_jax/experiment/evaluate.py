@@ -13,7 +13,7 @@ from kgc_jax.config.keys import flatten, override
 from kgc_jax.config.schema import EVALUATION_KEYS, Config
 from kgc_jax.data.json_file import json_lines, write_json
 from kgc_jax.data.readers.conversions import DEFAULT
-from kgc_jax.data.splits import result_splits
+from kgc_jax.data.splits import fingerprint, result_splits
 from kgc_jax.data.text_file import any_path, write_whole
 from kgc_jax.errors import UserError, suggest
 from kgc_jax.experiment.memory import naming_the_remedy
@@ -66,7 +66,7 @@ def evaluate_checkpoint(task: Task, checkpoints: Checkpoints, which: str, jobs: 
         if hosts.is_leader():
             write_whole(out / "predictions.jsonl", json_lines(_records(dialogues, predictions)))
             write_json(out / "metrics.json", results[name])
-            write_json(out / "settings.json", settings)
+            write_json(out / "settings.json", settings | {"dialogues": fingerprint({"": dialogues})})
         log.info("Evaluated the checkpoint of step %d on %s; the results are in %s.", step, name, out)
     return results
 

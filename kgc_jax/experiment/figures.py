@@ -1,26 +1,47 @@
 """Tables and plots of figures that were measured once for each seed."""
 
-from collections.abc import Mapping
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 
-from matplotlib.figure import Figure
+from tabulate import tabulate
 
 Samples = list[float]
 Curves = dict[str, dict[int, Samples]]
 """By label, and then by position along the x axis."""
 
+_STYLES = {"terminal": "simple", "markdown": "pipe", "latex": "latex_booktabs"}
+
 
 def markdown_table(corner: str, rows: Mapping[str, Mapping[str, Samples]]) -> str:
     """A cell is a mean, with the standard deviation if there are several samples."""
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    lines = [[corner, *columns], ["---", *["---:"] * len(columns)]]
-    lines += [[name, *(_cell(row.get(column, [])) for column in columns)] for name, row in rows.items()]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    cells = [[name, *(mean_and_spread(row.get(column, [])) for column in columns)] for name, row in rows.items()]
+    return render([corner, *columns], cells, "markdown")
+
+
+def render(header: Sequence[str], rows: Sequence[Sequence[str]], form: str) -> str:
+    """Each row starts with a name, which stays text whatever it holds."""
+    names = [repr(row[0])[1:-1] for row in rows]
+    if form == "csv":
+        names = ["'" + name if name.lstrip().startswith(tuple("=+-@")) else name for name in names]
+    elif form == "markdown":
+        names = [re.sub(r"([|<>*_`\[\]])", r"\\\1", name) for name in names]
+    rows = [[name, *row[1:]] for name, row in zip(names, rows, strict=True)]
+    if form == "csv":
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows([header, *rows])
+        return text.getvalue().rstrip()
+    align = ["left", *["right"] * (len(header) - 1)]
+    return tabulate(rows, header, _STYLES[form], disable_numparse=True, colalign=align)
 
 
 def plot_curves(path: Path, panels: Mapping[str, Curves], x_label: str, y_label: str) -> None:
     """Panels side by side. A line is the mean, and its band the range."""
+    from matplotlib.figure import Figure  # Slow to import.
+
     figure = Figure(figsize=(4.8 * len(panels), 3.6), dpi=110, layout="constrained")
     for axes, (title, curves) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         for label, curve in curves.items():
@@ -33,7 +54,7 @@ def plot_curves(path: Path, panels: Mapping[str, Curves], x_label: str, y_label:
     figure.savefig(path)
 
 
-def _cell(samples: Samples) -> str:
+def mean_and_spread(samples: Samples) -> str:
     if len(samples) < 2:
         return f"{samples[0]:.1f}" if samples else ""
     return f"{fmean(samples):.1f} ± {stdev(samples):.1f}"

@@ -12,7 +12,7 @@ from kgc_jax.data.dialogue import Dialogue, Prediction, Reference
 from kgc_jax.metrics import overlap
 from kgc_jax.metrics.meteor import load_meteor
 from kgc_jax.metrics.overlap import Words
-from kgc_jax.metrics.summary import Scores, percent
+from kgc_jax.metrics.summary import Scores, TurnScores, means, percent
 
 _BLEU_WEIGHTS = {f"bleu{n}": (1 / n,) * n for n in range(1, 5)}
 _AGAINST_BEST_REFERENCE: dict[str, Callable[[Words, Words], float]] = {
@@ -34,19 +34,36 @@ def score(
     replies = [overlap.normalise(prediction.response) for prediction in predictions]
 
     def against(answers: list[list[Reference]]) -> Scores:
-        choices = [[text for answer in own for text in answer.right_choices] for own in answers]
-        hits = [p.knowledge in right for p, right in zip(predictions, choices, strict=True) if right]
-        references = [[overlap.normalise(a.response) for a in own if a.response is not None] for own in answers]
-        return percent("hit@1", hits) | _reply_scores(replies, references, with_meteor)
+        references = _references(answers)
+        by_turn = _hits(answers, predictions) | _overlaps(replies, references, with_meteor)
+        return means(by_turn) | _corpus_bleu(replies, references)
 
     scores: Scores = {"turns": len(turns)}
     scores |= against([[turn, *turn.references] for turn in turns]) | _tracker_scores(dialogues, predictions)
+    if with_meteor and "f1" in scores:
+        scores.setdefault("meteor", None)
     scores |= {f"distinct{n}": 100 * overlap.distinct(replies, n) for n in (1, 2)}
     if perplexity is not None:
         scores["perplexity"] = perplexity
     if any(turn.references for turn in turns):
         scores |= {f"single_{name}": value for name, value in against([[turn] for turn in turns]).items()}
     return scores
+
+
+def turn_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> TurnScores:
+    """The metrics that are means over turns, against all references."""
+    answers: list[list[Reference]] = [[turn, *turn.references] for own in dialogues for turn in own.turns]
+    replies = [overlap.normalise(prediction.response) for prediction in predictions]
+    return _hits(answers, predictions) | _overlaps(replies, _references(answers), with_meteor=True)
+
+
+def _references(answers: Sequence[Sequence[Reference]]) -> list[list[Words]]:
+    return [[overlap.normalise(answer.response) for answer in own if answer.response is not None] for own in answers]
+
+
+def _hits(answers: Sequence[Sequence[Reference]], predictions: Sequence[Prediction]) -> TurnScores:
+    choices = ([text for answer in own for text in answer.right_choices] for own in answers)
+    return {"hit@1": [p.knowledge in right if right else None for p, right in zip(predictions, choices, strict=True)]}
 
 
 def _tracker_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> Scores:
@@ -57,20 +74,20 @@ def _tracker_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Predict
     return percent("tracker_hit@1", hits) | percent("tracker_hit@1_all", hits + [True] * len(dialogues))
 
 
-def _reply_scores(replies: Sequence[Words], references: Sequence[Sequence[Words]], with_meteor: bool) -> Scores:
-    pairs = [(reply, own) for reply, own in zip(replies, references, strict=True) if own]
-    if not pairs:
-        return {}
+def _overlaps(replies: Sequence[Words], references: Sequence[Sequence[Words]], with_meteor: bool) -> TurnScores:
+    meteor = load_meteor() if with_meteor and any(references) else None
+
+    def of_turn(reply: Words, own: Sequence[Words]) -> dict[str, float]:
+        scores = dict(zip(_BLEU_WEIGHTS, sentence_bleu(own, reply, list(_BLEU_WEIGHTS.values())), strict=True))
+        scores |= {name: max(metric(reply, words) for words in own) for name, metric in _AGAINST_BEST_REFERENCE.items()}
+        return scores | ({"meteor": meteor(own, reply)} if meteor else {})
+
     with warnings.catch_warnings(action="ignore"):  # NLTK warns of each unsmoothed zero.
-        bleu = [sentence_bleu(own, reply, list(_BLEU_WEIGHTS.values())) for reply, own in pairs]
-    scores: Scores = {}
-    for name, values in zip(_BLEU_WEIGHTS, zip(*bleu, strict=True), strict=True):
-        scores |= percent(name, values)
-    streams = list(zip_longest(*([" ".join(words) for words in own] for _, own in pairs)))
-    scores["sacrebleu"] = sacrebleu.corpus_bleu([" ".join(reply) for reply, _ in pairs], streams, force=True).score
-    for name, metric in _AGAINST_BEST_REFERENCE.items():
-        scores |= percent(name, (max(metric(reply, words) for words in own) for reply, own in pairs))
-    if with_meteor:
-        meteor = load_meteor()
-        scores |= percent("meteor", (meteor(own, reply) for reply, own in pairs)) if meteor else {"meteor": None}
-    return scores
+        turns = [of_turn(reply, own) if own else {} for reply, own in zip(replies, references, strict=True)]
+    return {name: [scores.get(name) for scores in turns] for name in max(turns, key=len)}
+
+
+def _corpus_bleu(replies: Sequence[Words], references: Sequence[Sequence[Words]]) -> Scores:
+    texts = [" ".join(reply) for reply, own in zip(replies, references, strict=True) if own]
+    streams = list(zip_longest(*([" ".join(words) for words in own] for own in references if own)))
+    return {"sacrebleu": sacrebleu.corpus_bleu(texts, streams, force=True).score} if texts else {}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast
 
 from kgc_jax.config.schema import Config, DataConfig
-from kgc_jax.metrics.summary import Scores
+from kgc_jax.metrics.summary import Scores, TurnScores
 from kgc_jax.training.loop import Trainable
 from kgc_jax.training.phases import Phase
 from kgc_jax.training.updates import Params
@@ -55,6 +55,9 @@ class Family(Protocol):
     def read_splits(self, config: DataConfig) -> Mapping[str, Dialogues]: ...
 
     def read_file(self, path: Path, conversion: str) -> Dialogues: ...
+
+    def table_scores(self, dialogues: Dialogues, predictions: Sequence[Mapping[str, Any]]) -> TurnScores:
+        """The columns of the paper's table, turn by turn, for predictions as they were written."""
 
 
 def family_of(config: Config) -> Family:

@@ -105,7 +105,7 @@ def test_the_studies_write_tables_and_plots_and_share_their_runs(capsys, monkeyp
 
     table, skipped = study("accuracy", "--seeds=2")
     mean = np.mean([accuracy(tmp_path / f"sentnet-demo-seed{seed}") for seed in (0, 1)])
-    assert f"| SEntNet | {mean:.1f} ± " in table and not skipped
+    assert re.search(rf"SEntNet +\| +{mean:.1f} ± ", table) and not skipped
     table, skipped = study("data", "--seeds=1")
     assert re.search(r"\| 50% .*\n\| 100% ", table) and skipped == 2
     table, skipped = study("embeddings", "--seeds=1", f"--vectors={vectors}")

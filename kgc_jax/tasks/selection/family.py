@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from kgc_jax.config.schema import DataConfig
 from kgc_jax.config.selection import HHCNConfig, Q2AConfig, SelectionConfig, TfIdfConfig
 from kgc_jax.data.readers import babi
 from kgc_jax.data.readers.selection import read_exchanges
-from kgc_jax.data.selection import SelectionData, SelectionDialogue
+from kgc_jax.data.selection import Reply, SelectionData, SelectionDialogue
 from kgc_jax.data.splits import fingerprint, read_selection_data, set_apart
 from kgc_jax.errors import UserError
+from kgc_jax.metrics.accuracy import turn_scores
+from kgc_jax.metrics.summary import TurnScores
 from kgc_jax.models.selection.q2a import Q2A
 from kgc_jax.models.selection.tfidf import TfIdf
 from kgc_jax.tasks.selection.assets import Assets, read_assets
@@ -50,6 +53,10 @@ def read_splits(config: DataConfig) -> Mapping[str, list[SelectionDialogue]]:
 def read_file(path: Path, conversion: str) -> list[SelectionDialogue]:
     """A response that is not among the model's candidates is allowed, and counts as a miss."""
     return babi.read_split(path) if path.name.lower().endswith((".txt", ".txt.gz")) else read_exchanges([path])
+
+
+def table_scores(dialogues: Sequence[SelectionDialogue], predictions: Sequence[Mapping[str, Any]]) -> TurnScores:
+    return turn_scores(dialogues, [Reply(prediction["response"]) for prediction in predictions])
 
 
 def training_share(train: Sequence[SelectionDialogue], config: SelectionConfig) -> list[SelectionDialogue]:
