@@ -70,7 +70,7 @@ def small(config: GenerationConfig) -> None:
     config.model.similarity_start = True
     config.mle.epochs, config.mle.frozen_epochs, config.mle.batch_size = 6, ALL_EPOCHS, 32
     config.mle.selector_rate, config.mle.decoder_rate = 5e-4, 5e-4
-    config.dual.epochs, config.dual.batch_size = 2, 32
+    config.dual.epochs, config.dual.batch_size = min(config.dual.epochs, 2), 32  # An ablation may have none.
     config.dual.selector_rate, config.dual.decoder_rate = 1e-4, 1e-4
 
 
@@ -82,4 +82,20 @@ def demo(config: GenerationConfig) -> None:
     config.decode.block_ngrams = 2  # A decoder that has seen 222 replies goes round in circles.
 
 
-VARIANTS = {"holle": holle, "small": small, "demo": demo}
+def no_prior(config: GenerationConfig) -> None:
+    """Table 4: no prior tracker and no KL term. The posterior tracks at test time."""
+    config.model.tracker = "posterior"
+
+
+def no_dual(config: GenerationConfig) -> None:
+    """Table 4: warm-up alone."""
+    config.dual.epochs = 0
+
+
+def no_tracking(config: GenerationConfig) -> None:
+    """Table 4: no trackers, and so no dual learning."""
+    no_dual(config)
+    config.model.tracker = "none"
+
+
+VARIANTS = {variant.__name__: variant for variant in (holle, small, demo, no_prior, no_dual, no_tracking)}

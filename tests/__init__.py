@@ -10,4 +10,6 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers inherit the folder, and s
     os.environ["XDG_CACHE_HOME"] = os.environ["TFDS_DATA_DIR"] = _cache.name
 os.environ["no_proxy"] = "127.0.0.1"
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Tiny models take far longer to compile than to run.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 process.prepare()

@@ -22,7 +22,7 @@ def answered(references):
 
 
 def prediction(response="", knowledge="a", tracked="a"):
-    return Prediction(response, knowledge, tracked, 1.0)
+    return Prediction(response, knowledge, 1.0, tracked)
 
 
 def score_case(case):

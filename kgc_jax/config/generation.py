@@ -26,6 +26,7 @@ class DukeNetConfig(Section, kw_only=True, tag_field="name", tag="dukenet"):
     decoder_feed_forward: Size
     dropout: Dropout
     similarity_start: bool
+    tracker: Literal["prior", "posterior", "none"] = "prior"
 
 
 class WarmUpConfig(Section, kw_only=True):
@@ -69,3 +70,7 @@ class GenerationConfig(Config, kw_only=True, tag="generation"):
     best_by: Annotated[tuple[Criterion, ...], Meta(min_length=1)]
     tuned_micro_batch_size: Size = 5
     remat: bool = False
+
+    def __post_init__(self) -> None:
+        if self.model.tracker == "none" and self.dual.epochs:
+            raise ValueError("model.tracker=none leaves dual learning nothing to play against; set dual.epochs=0")

@@ -39,6 +39,8 @@ def override(config: C, overrides: Mapping[str, Any]) -> C:
         return msgspec.convert(tree, type(config), strict=False)
     except msgspec.ValidationError as error:
         cause, _, where = str(error).partition(" - at `$.")
+        if not where:
+            raise UserError(f"{cause}.") from None
         key = where.rstrip("`").partition("[")[0]
         given = f"={overrides[key]}" if key in overrides else ""
         raise UserError(f"--config.{key}{given}: {cause}.") from None

@@ -104,13 +104,13 @@ class Dialogue(Record, kw_only=True):
 Splits = Mapping[str, list[Dialogue]]
 
 
-class Prediction(Struct):
+class Prediction(Struct, omit_defaults=True):
     """A model's answer to one turn."""
 
     response: str
     knowledge: str
-    tracked: str
     probability: float
+    tracked: str | None = None
 
 
 def sentences_of(passages: Iterable[Passage]) -> set[str]:

@@ -69,7 +69,7 @@ def _hits(answers: Sequence[Sequence[Reference]], predictions: Sequence[Predicti
 def _tracker_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> Scores:
     before = [turn for dialogue in dialogues for turn in (None, *dialogue.turns[:-1])]
     hits = [p.tracked in t.right_choices for p, t in zip(predictions, before, strict=True) if t and t.right_choices]
-    if not hits:
+    if not hits or predictions[0].tracked is None:
         return {}
     return percent("tracker_hit@1", hits) | percent("tracker_hit@1_all", hits + [True] * len(dialogues))
 

@@ -54,17 +54,28 @@ class DukeNet(nn.Module):
         """Which sentence of K' the last reply used (Eq. 3)."""
         return self.prior_tracker([context.previous_query, context.previous_response], context.previous_pool)
 
-    def shift(self, context: Context, tracked: Int[Array, " batch"]) -> LogProbs:
-        """Which sentence of K to use now (Eq. 4)."""
+    def track(self, context: Context) -> Int[Array, " batch"] | None:
+        """The choice of the tracker that serves at test time. The posterior then lacks the shifted sentence."""
+        if self.config.tracker == "posterior":
+            return self._posterior(context, jnp.zeros_like(context.query)).argmax(axis=-1)
+        return self.prior(context).argmax(axis=-1) if self.config.tracker == "prior" else None
+
+    def shift(self, context: Context, tracked: Int[Array, " batch"] | None) -> LogProbs:
+        """Which sentence of K to use now (Eq. 4). Without tracking, it goes by the three utterances."""
+        if tracked is None:
+            return self.shifter([context.query, context.previous_query, context.previous_response], context.pool)
         return self.shifter([context.query, context.previous_pool.take(tracked)], context.pool)
 
     def posterior(self, context: Context, shifted: Int[Array, " batch"]) -> LogProbs:
         """Which sentence of K' the last reply used, given the one that came next (Eq. 5)."""
-        states = [context.previous_query, context.previous_response, context.pool.take(shifted)]
+        return self._posterior(context, context.pool.take(shifted))
+
+    def _posterior(self, context: Context, shifted: Float[Array, "batch width"]) -> LogProbs:
+        states = [context.previous_query, context.previous_response, shifted]
         return self.posterior_tracker(states, context.previous_pool)
 
     def choose(self, context: Context) -> Choice:
-        tracked = self.prior(context).argmax(axis=-1)
+        tracked = self.track(context)
         log_probs = self.shift(context, tracked)
         return Choice(tracked, log_probs.argmax(axis=-1), jnp.exp(log_probs.max(axis=-1)))
 
@@ -90,6 +101,7 @@ class DukeNet(nn.Module):
         vectors = jnp.zeros((1, 1, self.bert.hidden_size))
         self.encode(Packed(ids, ids, ids, ids[0], ids[0]))
         context = Context(vectors[0], vectors[0], vectors[0], Pool(vectors, mask), Pool(vectors, mask))
-        self.posterior(context, self.choose(context).shifted)
+        if (choice := self.choose(context)).tracked is not None:
+            self.posterior(context, choice.shifted)
         memory = Memory(vectors, ids, mask)
         self.score(Memories(memory, memory), Targets(ids[0], ids[0], mask[0], Ragged.one_per_turn(1)))

@@ -16,18 +16,23 @@ Loss = tuple[Float[Array, ""], dict[str, Float[Array, ""]]]
 
 def warm_up_loss(model: DukeNet, batch: Batch) -> Loss:
     """Eq. 11-12."""
-    parts = {"prior": _nll(model.prior(batch.context), batch.labels.tracked, batch.labels.has_tracked)}
+    parts = {}
+    if model.config.tracker == "prior":
+        parts["prior"] = _nll(model.prior(batch.context), batch.labels.tracked, batch.labels.has_tracked)
     parts |= _likelihoods(model, batch)
     return jnp.sum(jnp.stack(list(parts.values()))), parts
 
 
 def joint_loss(model: DukeNet, batch: Batch, likelihood_weight: float) -> Loss:
     """The dual phase's third update: the prior learns from the posterior alone (Eq. 15-16)."""
+    parts = _likelihoods(model, batch)
+    likelihood = likelihood_weight * jnp.sum(jnp.stack(list(parts.values())))
+    if model.config.tracker != "prior":
+        return likelihood, parts
     teacher = jax.lax.stop_gradient(model.posterior(batch.context, batch.labels.shifted))
     divergence = jnp.exp(teacher) * (teacher - model.prior(batch.context))
     kl = batch.labels.has_shifted.mean(divergence.sum(axis=-1, where=batch.context.previous_pool.mask))
-    parts = _likelihoods(model, batch)
-    return kl + likelihood_weight * sum(parts.values()), {"kl": kl, **parts}
+    return kl + likelihood, {"kl": kl, **parts}
 
 
 class Rollout(NamedTuple):
@@ -78,11 +83,12 @@ def standardise(rewards: Float[Array, " turns"], mask: Bool[Array, " turns"]) ->
 
 
 def _likelihoods(model: DukeNet, batch: Batch) -> dict[str, Float[Array, ""]]:
-    context, labels = batch.context, batch.labels
-    # After an unlabelled turn the shifter goes by the prior's choice, as it does at test time.
-    tracked = jnp.where(labels.has_tracked.mask, labels.tracked, model.prior(context).argmax(axis=-1))
-    return {
-        "posterior": _nll(model.posterior(context, labels.shifted), labels.tracked, labels.has_both),
+    context, labels, parts = batch.context, batch.labels, {}
+    if (tracked := model.track(context)) is not None:
+        parts["posterior"] = _nll(model.posterior(context, labels.shifted), labels.tracked, labels.has_both)
+        # After an unlabelled turn the shifter goes by the tracker's choice, as it does at test time.
+        tracked = jnp.where(labels.has_tracked.mask, labels.tracked, tracked)
+    return parts | {
         "shifter": _nll(model.shift(context, tracked), labels.shifted, labels.has_shifted),
         "generation": -model.score(batch.memories, batch.targets).sum() / jnp.maximum(labels.total_tokens, 1),
     }

@@ -67,6 +67,6 @@ class Batch(NamedTuple):
 
 
 class Choice(NamedTuple):
-    tracked: Int[AnyArray, " batch"]
+    tracked: Int[AnyArray, " batch"] | None
     shifted: Int[AnyArray, " batch"]
     probability: Float[AnyArray, " batch"]

@@ -17,11 +17,11 @@ from kgc_jax.tasks.generation.encodings import Encodings
 from kgc_jax.training.phases import Phase
 from kgc_jax.training.updates import Params, Update
 
-_SELECTORS = ("prior_tracker", "posterior_tracker", "shifter")
+_TRACKERS = {"prior": ["prior_tracker", "posterior_tracker"], "posterior": ["posterior_tracker"], "none": []}
 
 
 def dukenet_phases(model: DukeNet, config: GenerationConfig) -> list[Phase]:
-    mle, dual = config.mle, config.dual
+    mle, dual, selectors = config.mle, config.dual, [*_TRACKERS[config.model.tracker], "shifter"]
 
     def likelihood(name: str, objective: Callable[[DukeNet, Batch], Loss], rates: dict[str, float]) -> Update:
         def loss(params: Params, batch: Batch | UnencodedBatch, key: PRNGKeyArray, _: Any) -> Loss:
@@ -44,7 +44,7 @@ def dukenet_phases(model: DukeNet, config: GenerationConfig) -> list[Phase]:
 
         return Update(f"{module}_policy", loss, {module: dual.selector_rate}, config.clip_norm, survey)
 
-    rates = dict.fromkeys(_SELECTORS, mle.selector_rate) | {"decoder": mle.decoder_rate}
+    rates = dict.fromkeys(selectors, mle.selector_rate) | {"decoder": mle.decoder_rate}
     frozen = likelihood("mle", warm_up_loss, rates)
     tuned = likelihood("mle", warm_up_loss, rates | {"encoder": mle.encoder_rate})
     dual_updates = [
@@ -53,7 +53,7 @@ def dukenet_phases(model: DukeNet, config: GenerationConfig) -> list[Phase]:
         likelihood(
             "joint",
             functools.partial(joint_loss, likelihood_weight=dual.likelihood_weight),
-            dict.fromkeys(_SELECTORS, dual.selector_rate) | {"decoder": dual.decoder_rate},
+            dict.fromkeys(selectors, dual.selector_rate) | {"decoder": dual.decoder_rate},
         ),
     ]
     thaw = min(mle.frozen_epochs, mle.epochs) + 1

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, UInt32
 from kgc_jax.config.generation import GenerationConfig
 from kgc_jax.data.dialogue import Prediction
 from kgc_jax.data.packing import cut, fill, fill_bins, round_up
-from kgc_jax.data.table import Indices, TurnTable
+from kgc_jax.data.table import NONE, Indices, TurnTable
 from kgc_jax.data.tokenizer import Tokenizer
 from kgc_jax.decoding.search import Replies, Search
 from kgc_jax.models.generation.dukenet import DukeNet
@@ -75,17 +75,20 @@ class Predictor:
         for batch, turns in zip(track(written, "writing", len(batches)), batches, strict=True):
             replies[turns] = batch
 
+        def sentence(candidate: int) -> str | None:
+            return None if candidate == NONE else table.sentences[candidate]
+
         predictions = [
-            Prediction(self._tokenizer.decode(reply), table.sentences[now], table.sentences[before], float(p))
+            Prediction(self._tokenizer.decode(reply), table.sentences[now], float(p), sentence(before))
             for reply, now, before, p in zip(replies.tolist(), chosen, tracked, probability, strict=True)
         ]
         return predictions, self._perplexity(params, table, memories)
 
-    def _choices(self, params: Params, table: TurnTable, encodings: Encodings) -> Choice:
-        """Each turn's tracked and chosen candidates."""
+    def _choices(self, params: Params, table: TurnTable, encodings: Encodings) -> tuple[Indices, Indices, np.ndarray]:
+        """Each turn's tracked candidate (or NONE), its chosen one, and the probability of that."""
         before, now = rows.previous_pools(table, table.pools, table.previous), table.pools
         widths = np.array([round_up(max(len(a), len(b)), 32) for a, b in zip(before, now, strict=True)])
-        result = Choice(np.zeros(len(table), int), np.zeros(len(table), int), np.zeros(len(table)))
+        tracked, shifted, probability = np.full(len(table), NONE), np.zeros(len(table), int), np.zeros(len(table))
 
         def context(width: int, turns: Indices) -> Context:
             pools = [before[turn] for turn in turns], [now[turn] for turn in turns]
@@ -97,10 +100,10 @@ class Predictor:
             batches = [fill(turns, size) for turns in cut(group, size)]
             choices = devices.map_batches(self._choose, params, functools.partial(context, width), batches)
             for turns, choice in zip(batches, choices, strict=True):
-                result.tracked[turns] = _take(before, turns, choice.tracked)
-                result.shifted[turns] = _take(now, turns, choice.shifted)
-                result.probability[turns] = choice.probability
-        return result
+                shifted[turns], probability[turns] = _take(now, turns, choice.shifted), choice.probability
+                if choice.tracked is not None:
+                    tracked[turns] = _take(before, turns, choice.tracked)
+        return tracked, shifted, probability
 
     def _perplexity(self, params: Params, table: TurnTable, memories: Callable[[Indices], Memories]) -> float | None:
         lengths = table.targets.lengths
