@@ -1,6 +1,8 @@
 import shutil
+from pathlib import Path
 
 import hypothesis
+import jax
 import pytest
 import safetensors.numpy
 
@@ -82,3 +84,11 @@ def finished(command, tmp_path_factory):
 @pytest.fixture
 def moved(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "moved")
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """Each whole run leaves its compiled programs mapped in memory, and Linux allows a process 65,530 mappings."""
+    yield tmp_path
+    if (maps := Path("/proc/self/maps")).exists() and maps.read_bytes().count(b"\n") > 30_000:
+        jax.clear_caches()

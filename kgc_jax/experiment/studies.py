@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from kgc_jax.config.files import load_config
 from kgc_jax.config.keys import differences, override
 from kgc_jax.config.selection import SelectionConfig
@@ -112,6 +114,7 @@ class Study:
             parts = [f"{key}={_short(new)}" for key, (_, new) in differences(base, config).items() if key != "seed"]
             folder = self.out / "-".join([model, variant, *parts, f"seed{seed}"])
             runs.append(Run(config, folder, train(config, folder)))
+            jax.clear_caches()  # Some thirty runs' compiled programs would use up the process's memory mappings.
         return runs
 
     def _write(self, name: str, corner: str, rows: Mapping[str, Row]) -> str:
