@@ -4,7 +4,6 @@ An example is one dialogue as a line of our JSON format, since TFDS needs Tensor
 """
 
 import contextlib
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -115,8 +114,8 @@ def open_by_name(name: str, conversion: str) -> Source:
     chosen = choose_conversion(conversion, [config.name for config in kind.BUILDER_CONFIGS], name)
     builder = kind(config=chosen)
     if not builder.is_prepared():
-        # Jobs that start together wait for the first. TFDS reports its progress on stdout.
-        with filelock.FileLock(Path(builder.data_dir_root, f"{name}.lock")), contextlib.redirect_stdout(sys.stderr):
+        # Jobs that start together wait for the first. TFDS would print among the results.
+        with filelock.FileLock(Path(builder.data_dir_root, f"{name}.lock")), contextlib.redirect_stdout(None):
             kind(config=chosen).download_and_prepare()
         builder = kind(config=chosen)
     return Source(sorted(Path(builder.data_dir).iterdir()), builder.read)

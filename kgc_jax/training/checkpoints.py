@@ -116,7 +116,8 @@ class Checkpoints:
         me = jax.process_index()
         alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix=f"process{me}")
         return ocp.AsyncCheckpointer(
-            ocp.PyTreeCheckpointHandler(multiprocessing_options=alone),
+            # With OCDBT, Orbax writes an unreadable checkpoint if the path holds brackets.
+            ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone),
             multiprocessing_options=alone,
             async_options=ocp.options.AsyncOptions(create_directories_asynchronously=False),
         )

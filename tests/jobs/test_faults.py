@@ -46,7 +46,8 @@ def before_step(monkeypatch, step, action):
 
 
 def damage(folder, how):
-    for path in [path for path in folder.rglob("*") if path.is_file() and path.parent.name == "d"]:
+    """The data of one array."""
+    for path in list(folder.rglob("params.output.L.kernel/0*")):
         DAMAGE[how](path)
 
 
