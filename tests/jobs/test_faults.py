@@ -104,7 +104,7 @@ def test_a_newer_format_is_refused_by_name(capsys, workdir):
 
 
 def test_running_out_of_memory_names_the_setting(capsys, monkeypatch, tmp_path):
-    before_step(monkeypatch, 1, lambda _: jnp.ones(2**58, bool).block_until_ready())
+    before_step(monkeypatch, 1, lambda _: jnp.ones(2**46).block_until_ready())
     assert main(sentnet(tmp_path)) == 2
     assert "Lower --config.micro_batch_size (now 16)" in capsys.readouterr().err
 
