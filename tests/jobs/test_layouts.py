@@ -11,13 +11,15 @@ from kgc_jax.errors import UserError
 from kgc_jax.experiment.workdir import Workdir
 from tests.runs import assert_alike, epochs, finish, sentnet, start
 
+BOTH_PHASES = {"mle.epochs": 1, "mle.frozen_epochs": 0, "dual.epochs": 1}  # The dual one has the encoder frozen.
+
 
 @pytest.mark.parametrize(
     "family", [pytest.param("dukenet", marks=pytest.mark.xdist_group("layouts")), pytest.param("sentnet")]
 )
 def test_every_layout_trains_alike_and_resumes_on_another(command, tmp_path, family):
     train, settings, longer = {
-        "dukenet": (command, {"mle.epochs": 2, "dual.epochs": 1, "tuned_micro_batch_size": 1}, {"dual.epochs": 2}),
+        "dukenet": (command, BOTH_PHASES | {"tuned_micro_batch_size": 1}, {"dual.epochs": 2}),
         "sentnet": (sentnet, {"mle.epochs": 2, "micro_batch_size": 2}, {"mle.epochs": 3}),
     }[family]
     settings |= {"model.dropout": 0}

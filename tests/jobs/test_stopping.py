@@ -50,7 +50,7 @@ def test_sigkill_at_random_moments_changes_nothing(unbroken, tmp_path):
 
 def test_two_processes_survive_a_signal_to_one_and_the_death_of_one(tmp_path):
     def launch(workdir, changes=EVERY_STEP):
-        return start(sentnet(workdir, {"mle.epochs": 3} | changes), devices=2, processes=2)
+        return start(sentnet(workdir, {"mle.epochs": 2} | changes), devices=2, processes=2)
 
     finish(launch(tmp_path / "unbroken", {}))
     assert kill_at(Moment(3, "at random", 0.01), launch, tmp_path / "run")
