@@ -37,14 +37,10 @@ class Actions:
         self._plain = [parse for parse in examples if not self._has_thing(parse)]
         self._about = [parse for parse in examples if self._has_thing(parse)]
         self._numbers = {parse.template: number for number, parse in enumerate(self._plain + self._about)}
-        self._fill = functools.cache(self._fill_uncached)
+        self._plain_for, self._about_for = functools.cache(self._fill_plain), functools.cache(self._fill_about)
 
     def __len__(self) -> int:
         return len(self._plain) + 2 * len(self._about)
-
-    @property
-    def flag_count(self) -> int:
-        return len(next(self.track([Exchange(query="")])).flags)
 
     def track(self, turns: Sequence[Exchange]) -> Iterator[Tracked]:
         """A turn's response is read only after that turn's state has been given."""
@@ -71,9 +67,8 @@ class Actions:
 
     def fill(self, state: Tracked) -> Indices:
         """The candidate that each action gives, or NONE."""
-        plain = self._fill(state.wanted, None, about=False)
         return np.concatenate(
-            [plain, *(self._fill(None, name, about=True) for name in (state.offered, state.upcoming))]
+            [self._plain_for(state.wanted), self._about_for(state.offered), self._about_for(state.upcoming)]
         )
 
     def taken(self, response: str | None, state: Tracked) -> int:
@@ -84,15 +79,14 @@ class Actions:
         moves_on = self._has_thing(parse) and (state.offered is None or self._named(parse) not in (None, state.offered))
         return self._numbers[parse.template] + moves_on * len(self._about)
 
-    def _fill_uncached(self, wanted: tuple[str | None, ...] | None, name: str | None, about: bool) -> Indices:
-        if about:
-            values = {**self._entities.attributes.get(name or "", {}), NAME: name}
-        else:
-            values = dict(zip(self._entities.shared, wanted or (), strict=True))
-        filled = (
-            Parse(parse.template, tuple(values.get(slot) or "" for slot in parse.slots))
-            for parse in (self._about if about else self._plain)
-        )
+    def _fill_plain(self, wanted: tuple[str | None, ...]) -> Indices:
+        return self._look_up(self._plain, dict(zip(self._entities.shared, wanted, strict=True)))
+
+    def _fill_about(self, name: str | None) -> Indices:
+        return self._look_up(self._about, {**self._entities.attributes.get(name or "", {}), NAME: name})
+
+    def _look_up(self, parses: Sequence[Parse], values: Mapping[str, str | None]) -> Indices:
+        filled = (Parse(parse.template, tuple(values.get(slot) or "" for slot in parse.slots)) for parse in parses)
         return np.array([self._candidates.get(parse, NONE) for parse in filled], np.int32)
 
     def _ranked(self, lines: Sequence[str]) -> list[str]:

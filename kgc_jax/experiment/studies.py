@@ -15,6 +15,7 @@ from kgc_jax.config.selection import SelectionConfig
 from kgc_jax.data.splits import read_selection_data, result_splits
 from kgc_jax.experiment.figures import Curves, Samples, markdown_table, plot_curves
 from kgc_jax.experiment.train import train
+from kgc_jax.experiment.workdir import Workdir
 from kgc_jax.metrics.accuracy import ceiling
 from kgc_jax.metrics.summary import Scores
 from kgc_jax.pretrained.vectors import word_vectors
@@ -131,7 +132,7 @@ def _short(value: object) -> str:
 
 
 def _coverage(source: str, run: Run) -> float:
-    assets: Any = read_assets(run.folder / "assets")
+    assets: Any = read_assets(Workdir(run.folder).assets)
     return 100 * len(word_vectors(source, assets.words.symbols)) / len(assets.words.symbols)
 
 

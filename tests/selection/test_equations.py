@@ -88,7 +88,7 @@ def test_scanning_equals_replaying(model, hotels, name, replay):
     (task, params), dialogues, group = model(name), hotels.splits["test"][:8], np.arange(8)
     assert {sum(bool(turn.results) for turn in own.turns) for own in dialogues} == {1, 2}
     table = task.table(dialogues)
-    talk = table.inputs([group], table.shape(group), group)
+    talk = table.inputs([group], table.shape(group))(group)
     for dialogue, scores in zip(dialogues, task.model.clone(dropout=0).apply({"params": params}, talk), strict=True):
         for number, turn in enumerate(dialogue.turns):
             expected = replay(params, task.reader, history(dialogue, number), turn.query)

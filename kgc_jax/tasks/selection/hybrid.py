@@ -1,7 +1,7 @@
 """Dialogues as utterances, actions and the tracker's flags, for the HHCN reconstruction."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -74,8 +74,11 @@ class HybridTable:
     def shape(self, dialogues: Indices) -> Shape:
         return (padded_turns(max(len(self.labels[dialogue]) for dialogue in dialogues)),)
 
-    def inputs(self, groups: Sequence[Indices], shape: Shape, group: Indices) -> Observations:
+    def inputs(self, groups: Sequence[Indices], shape: Shape) -> Callable[[Indices], Observations]:
         room = round_up(max(len(own) for other in groups for own in self._distinct(other)), smallest_step=64)
+        return functools.partial(self._observations, room, shape)
+
+    def _observations(self, room: int, shape: Shape, group: Indices) -> Observations:
         (utterances, words), (turns,) = self._distinct(group), shape
         queries = pad_rows((self._queries[dialogue] for dialogue in group), len(group), turns)
         flags = np.zeros((len(group), turns, self._flags[0].shape[1]), bool)

@@ -1,6 +1,7 @@
 """Dialogues as lines of words, for SEntNet, EntNet and DQMemNN."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 import flax.linen as nn
@@ -76,7 +77,10 @@ class LineTable:
             results, turns = 4 * results, max(turns, 32)
         return turns, results
 
-    def inputs(self, groups: Sequence[Indices], shape: Shape, group: Indices) -> Talk:
+    def inputs(self, groups: Sequence[Indices], shape: Shape) -> Callable[[Indices], Talk]:
+        return functools.partial(self._talk, shape)
+
+    def _talk(self, shape: Shape, group: Indices) -> Talk:
         (turns, results), (user, system, base) = shape, self._sources
         returned = pad_rows((self._returned[dialogue] for dialogue in group), len(group), turns)
         lines = user.take(group, turns), system.take(group, turns), base.take(group, results)

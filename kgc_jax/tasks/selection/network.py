@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,14 +73,15 @@ class NetworkTask:
         return predictions, score(dialogues, predictions)
 
     def predict(self, params: Params, table: Table) -> list[Reply]:
-        def batch(groups: Sequence[Indices], shape: Shape, group: Indices) -> tuple[Any, Any]:
-            return table.inputs(groups, shape, group), table.options(group, shape)
+        def batch(inputs: Callable[[Indices], Any], shape: Shape, group: Indices) -> tuple[Any, Any]:
+            return inputs(group), table.options(group, shape)
 
         replies: dict[int, list[Reply]] = {}
         for shape, dialogues in _by_shape(table).items():
             size = self.micro_batch_size(shape)
             groups = [fill(group, size) for group in cut(np.array(dialogues), size)]
-            results = devices.map_batches(self._choose, params, functools.partial(batch, groups, shape), groups)
+            build = functools.partial(batch, table.inputs(groups, shape), shape)
+            results = devices.map_batches(self._choose, params, build, groups)
             for group, (chosen, probabilities) in zip(groups, results, strict=True):
                 for dialogue, own, chances in zip(group, chosen.tolist(), probabilities.tolist(), strict=True):
                     texts = (self.reader.candidates[number] for number in own[: len(table.labels[dialogue])])
@@ -108,7 +109,7 @@ class NetworkTask:
 
     def _init(self, key: PRNGKeyArray) -> Params:
         table, group = self.table([SelectionDialogue(id="", turns=[Exchange(query="")])]), np.array([0])
-        return dict(self._inference.init(key, table.inputs([group], table.shape(group), group))["params"])
+        return dict(self._inference.init(key, table.inputs([group], table.shape(group))(group))["params"])
 
 
 class NetworkTraining:
@@ -141,10 +142,11 @@ class NetworkTraining:
         groups += [batch[:0]] * (-len(groups) % count)
         total = sum((table.labels[dialogue] != NONE).sum() for dialogue in batch)
         filled = [fill(group, size, spare=batch[0]) for group in groups]
+        inputs = table.inputs(filled, shape)
 
         def micro_batch(number: int) -> Labelled:
             labels = pad_rows((table.labels[dialogue] for dialogue in groups[number]), size, shape[0])
-            return Labelled(table.inputs(filled, shape, filled[number]), labels, total)
+            return Labelled(inputs(filled[number]), labels, total)
 
         rounds = cut(np.arange(len(groups)), count)
         return [devices.shard([micro_batch(number) for number in devices.own(own.tolist())]) for own in rounds]

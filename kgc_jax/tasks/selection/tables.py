@@ -1,6 +1,6 @@
 """What a network that chooses from a list needs of its data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import flax.linen as nn
@@ -26,8 +26,8 @@ class Table(Protocol):
     def shape(self, dialogues: Indices) -> Shape:
         """The smallest of a few shapes that holds each of them."""
 
-    def inputs(self, groups: Sequence[Indices], shape: Shape, group: Indices) -> Any:
-        """The network's input for `group`, in arrays that would be as large for any of `groups`. It holds no label."""
+    def inputs(self, groups: Sequence[Indices], shape: Shape) -> Callable[[Indices], Any]:
+        """Builds the network's input for any of `groups`, in arrays of one size. It holds no label."""
 
     def options(self, group: Indices, shape: Shape) -> Int[np.ndarray, "batch turns options"] | None:
         """The candidate that each option stands for, or NONE if it cannot be chosen."""
