@@ -105,12 +105,13 @@ Splits = Mapping[str, list[Dialogue]]
 
 
 class Prediction(Struct, omit_defaults=True):
-    """A model's answer to one turn."""
+    """A model's answer to one turn. What the model does not have is None."""
 
     response: str
-    knowledge: str
-    probability: float
+    knowledge: str | None = None
+    probability: float | None = None
     tracked: str | None = None
+    tracked_probability: float | None = None
 
 
 def sentences_of(passages: Iterable[Passage]) -> set[str]:

@@ -35,9 +35,10 @@ class Update:
     rates: Mapping[str, float]
     clip_norm: float
     survey: Callable[[Params, Any, PRNGKeyArray], Any] | None = None
+    adam: Callable[[float], optax.GradientTransformation] = optax.adam  # Given a rate. Its state must start as zeros.
 
     def optimizer(self, module: str) -> optax.GradientTransformation:
-        return optax.adam(self.rates[module])
+        return self.adam(self.rates[module])
 
     def gradients(
         self, params: Params, rounds: Sequence[Any], seed: Sequence[int], may_stop: bool = False
