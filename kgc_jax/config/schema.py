@@ -24,6 +24,12 @@ class DataConfig(Section, kw_only=True):
     valid_share: Annotated[float, Meta(gt=0, lt=1)] = 0.1
 
 
+class AdamConfig(Section, kw_only=True):
+    warm_up_steps: Count = 0
+    beta2: Dropout = 0.999
+    weight_decay: Weight = 0.0
+
+
 class Config(Section, kw_only=True, tag_field="family"):
     """Each family of models narrows `data` and `best_by`, and adds its own sections."""
 

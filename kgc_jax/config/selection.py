@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from kgc_jax.config.files import SAMPLES
-from kgc_jax.config.schema import Config, Count, DataConfig, Dropout, Length, Positive, Section, Share, Size
+from kgc_jax.config.schema import AdamConfig, Config, Count, DataConfig, Dropout, Length, Positive, Section, Share, Size
 
 Width = Annotated[int, Meta(ge=1, le=4096)]
 Several = Annotated[int, Meta(ge=1, le=256)]
@@ -34,6 +34,12 @@ class EntityNetworkConfig(_Model, kw_only=True, tag="entity_network"):
     update_vectors: bool = True
 
 
+class SEntNetPlusConfig(_Model, kw_only=True, tag="sentnet_plus"):
+    width: Width
+    blocks: Annotated[int, Meta(ge=0, le=256)]
+    dropout: Dropout
+
+
 class DQMemNNConfig(_Model, kw_only=True, tag="dqmemnn"):
     width: Width
     hops: Several
@@ -57,7 +63,7 @@ class Q2AConfig(_Model, tag="q2a"):
     pass
 
 
-class MleConfig(Section, kw_only=True):
+class MleConfig(AdamConfig, kw_only=True):
     epochs: Count = 0
     batch_size: Size = 8
     rate: Share = 1e-3
@@ -65,7 +71,7 @@ class MleConfig(Section, kw_only=True):
 
 class SelectionConfig(Config, kw_only=True, tag="selection"):
     data: SelectionDataConfig = field(default_factory=SelectionDataConfig)
-    model: EntityNetworkConfig | DQMemNNConfig | HHCNConfig | TfIdfConfig | Q2AConfig
+    model: EntityNetworkConfig | SEntNetPlusConfig | DQMemNNConfig | HHCNConfig | TfIdfConfig | Q2AConfig
     mle: MleConfig = field(default_factory=MleConfig)
     clip_norm: Positive = 40.0
     micro_batch_size: Size = 16

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kgc_jax.data.selection import SelectionDialogue
+from kgc_jax.data.selection import SelectionData, SelectionDialogue
 from kgc_jax.data.vocabulary import words_of
 
 NAME = "<name>"
@@ -43,6 +43,12 @@ def parse_facts(lines: Iterable[str]) -> Iterator[Fact]:
     return (Fact(words[0], words[1], "_".join(words[2:])) for words in map(words_of, lines) if len(words) >= 3)
 
 
+def known_facts(train: Sequence[SelectionDialogue], data: SelectionData) -> list[Fact]:
+    """Those of the knowledge base, and those that training dialogues were given."""
+    results = (line for dialogue in train for turn in dialogue.turns for line in turn.results)
+    return list(parse_facts(dict.fromkeys([*data.facts, *results])))
+
+
 class Entities:
     def __init__(self, facts: Sequence[Fact], candidates: Sequence[str]) -> None:
         """A relation counts if it is stated of two things, since a notice of no results can look like a fact."""
@@ -53,7 +59,8 @@ class Entities:
         for name, relation, value in facts:
             self.attributes[name][relation] = value
             values[relation].append(value)
-        self.ranked_by = next(reversed([r for r, own in values.items() if None not in map(as_number, own)]), None)
+        self.numeric = [relation for relation, own in values.items() if None not in map(as_number, own)]
+        self.ranked_by = next(reversed(self.numeric), None)
         """A numeric relation, such as a rating."""
         self.private = {relation for relation, own in values.items() if len(set(own)) == len(own)}
         """The relations whose values have one owner each, such as a phone number."""

@@ -1,6 +1,6 @@
 """Response selection: dialogues whose replies come from a fixed list."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from kgc_jax.data.dialogue import Record, check_turn_count, tidy
@@ -46,3 +46,8 @@ class SelectionData:
     splits: Mapping[str, list[SelectionDialogue]]
     candidates: list[str]
     facts: list[str]  # The whole knowledge base, as lines of `name relation value`.
+
+    def taught(self, train: Iterable[SelectionDialogue]) -> list[int]:
+        """The candidates that are responses in `train`."""
+        responses = {turn.response for dialogue in train for turn in dialogue.turns}
+        return [number for number, text in enumerate(self.candidates) if text in responses]

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from kgc_jax.config.generation import DecodeConfig
 from kgc_jax.decoding.filters import LogProbs, block_repeats, nucleus
+from kgc_jax.layers.elementwise import argmax
 
 Step = Callable[[Any, Int[Array, " rows"], Int[Array, ""]], tuple[LogProbs, Any]]
 """From a cache, the last tokens and their position to the next tokens' log-probabilities and a new cache."""
@@ -58,7 +59,7 @@ class Search:
                 kept = nucleus(log_probs / self.config.temperature, self.config.top_p)
                 tokens = jax.vmap(sample, in_axes=(0, 0, None))(keys, kept, position)
             else:
-                tokens = _argmax(log_probs)
+                tokens = argmax(log_probs)
             tokens = jnp.where(ended, self.eos, tokens)
             return position + 1, cache, replies.at[:, position].set(tokens), tokens == self.eos
 
@@ -102,9 +103,3 @@ class Search:
         scores = jnp.full((batch, width), -jnp.inf).at[:, 0].set(0.0)
         start = _Beams(jnp.array(0), cache, empty, scores, empty[:, 0], jnp.full(batch, -jnp.inf))
         return jax.lax.while_loop(unsettled, extend, start).best_reply
-
-
-def _argmax(log_probs: LogProbs) -> Int[Array, " batch"]:
-    """As two plain reductions, which XLA vectorises on the CPU; `jnp.argmax` takes a quarter of a step there."""
-    size = log_probs.shape[-1]
-    return jnp.where(log_probs == log_probs.max(axis=-1, keepdims=True), jnp.arange(size), size - 1).min(axis=-1)

@@ -7,7 +7,8 @@ import jax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from kgc_jax.layers.linear import dropout, einsum, linear, mask_scores
+from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.linear import linear, mask_scores, matmul
 
 
 class KeyValues(NamedTuple):
@@ -40,9 +41,9 @@ class Attention(nn.Module):
         mask: Bool[Array, "batch _ source"],
     ) -> Float[Array, "batch target width"]:
         scaled = self._heads(queries * (self.width // self.heads) ** -0.5)
-        scores = einsum("bhtd,bhsd->bhts", scaled, source.keys, self.dtype)
+        scores = matmul(scaled, source.keys.mT, self.dtype)
         weights = dropout(jax.nn.softmax(mask_scores(scores, mask[:, None])), self.dropout)
-        return einsum("bhts,bhsd->bhtd", weights, source.values, self.dtype).swapaxes(1, 2).reshape(queries.shape)
+        return matmul(weights, source.values, self.dtype).swapaxes(1, 2).reshape(queries.shape)
 
     def _heads(self, x: Float[Array, "batch length width"]) -> Float[Array, "batch heads length depth"]:
         return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2).astype(self.dtype)

@@ -13,10 +13,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kgc_jax.data.packing import TEXTS_PER_STRIP, Packed
 from kgc_jax.layers.attention import Attention
-from kgc_jax.layers.linear import dropout, einsum, linear
+from kgc_jax.layers.elementwise import dropout, gelu
+from kgc_jax.layers.linear import einsum, linear
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu": gelu,
     "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
     "relu": jax.nn.relu,
 }

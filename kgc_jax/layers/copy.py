@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
-from kgc_jax.layers.linear import dropout, einsum, linear, mask_scores
+from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.linear import linear, mask_scores, matmul
 from kgc_jax.layers.ragged import Ragged
 
 _FLOOR = 1e-8
@@ -59,7 +60,7 @@ class Pointer(nn.Module):
     ) -> tuple[Float[Array, "tokens source"], Float[Array, "tokens width"]]:
         scores = self.score(jnp.tanh(self.query(states)[:, None] + keys[layout.turn]))[..., 0]
         weights = jax.nn.softmax(mask_scores(scores, memory.mask[layout.turn]))
-        return weights, layout.flatten(einsum("bts,bsd->btd", layout.spread(weights), memory.states, self.dtype))
+        return weights, layout.flatten(matmul(layout.spread(weights), memory.states, self.dtype))
 
 
 class CopyHead(nn.Module):

@@ -15,7 +15,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kgc_jax.layers.attention import Attention, KeyValues
 from kgc_jax.layers.copy import CopyHead, Memory, Mixture
-from kgc_jax.layers.linear import dropout, linear
+from kgc_jax.layers.elementwise import dropout, gelu
+from kgc_jax.layers.linear import linear
 from kgc_jax.layers.ragged import Ragged
 
 Cache = list[KeyValues]
@@ -71,7 +72,7 @@ class DecoderLayer(nn.Module):
         for attention, norm, memory, source in zip(self.attentions, self.norms[1:-1], memories, sources, strict=True):
             x = attend(attention, norm(x), source, memory.mask[:, None])
         x = self.norms[-1](x)
-        hidden = dropout(jax.nn.gelu(self.expand(x), approximate=False), self.dropout)
+        hidden = dropout(gelu(self.expand(x)), self.dropout)
         return x + dropout(self.contract(hidden), self.dropout), seen
 
 

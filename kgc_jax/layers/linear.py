@@ -5,6 +5,7 @@ import functools
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
@@ -23,12 +24,20 @@ def linear(
     return nn.Dense(
         features,
         use_bias=use_bias,
-        dtype=dtype,
-        precision=_PRECISION,
         kernel_init=kernel_init or nn.initializers.xavier_uniform(),
-        dot_general=functools.partial(jax.lax.dot_general, preferred_element_type=jnp.float32),
+        dot_general=lambda x, kernel, *_, **__: matmul(x, kernel, dtype),
         name=name,
     )
+
+
+def matmul(a: Float[Array, "*batch inner"], b: Float[Array, "... inner out"], dtype: DTypeLike) -> Array:
+    """`a @ b`, where `b` is one matrix or has the leading axes of `a`."""
+    rows = a.reshape(-1, a.shape[-1]) if b.ndim == 2 else a
+    if jnp.dtype(dtype) == jnp.float32:
+        product = _product(rows, b, dtype)
+    else:
+        product = _rounded_product(rows.astype(jnp.float32), b.astype(jnp.float32), dtype)
+    return product.reshape(*a.shape[:-1], b.shape[-1])
 
 
 def einsum(spec: str, a: Array, b: Array, dtype: DTypeLike) -> Float[Array, "..."]:
@@ -36,11 +45,36 @@ def einsum(spec: str, a: Array, b: Array, dtype: DTypeLike) -> Float[Array, "...
     return jnp.einsum(spec, a, b, precision=_PRECISION, preferred_element_type=jnp.float32)
 
 
-def dropout(x: Float[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
-    """Always on: inference uses a copy of the model whose rate is 0."""
-    return nn.Dropout(rate, deterministic=False)(x)
-
-
 def mask_scores(scores: Float[Array, "*shape"], mask: Array) -> Float[Array, "*shape"]:
     """Scores that a softmax gives no weight where `mask` is off. A fully masked row stays finite."""
     return jnp.where(mask, scores, jnp.finfo(jnp.float32).min / 2)
+
+
+_product = functools.partial(einsum, "...ik,...kj->...ij")
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _rounded_product(a: Array, b: Array, dtype: DTypeLike) -> Array:
+    """The backward products take rounded inputs too. JAX's own would be in float32, at half the speed or less."""
+    return _product(a, b, dtype)
+
+
+def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
+    a, b = a.astype(dtype), b.astype(dtype)
+    return _product(a, b, dtype), (a, b)
+
+
+def _backward(dtype: DTypeLike, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    (a, b), gradient = inputs, gradient.astype(dtype)
+    of_a = _product(gradient, _in_rows(b.mT), dtype)
+    if a.shape[-1] <= gradient.shape[-1]:  # The narrower of the two is transposed.
+        return of_a, _product(_in_rows(a.mT), gradient, dtype)
+    return of_a, _in_rows(_product(_in_rows(gradient.mT), a, dtype)).mT
+
+
+def _in_rows(x: Array) -> Array:
+    """A CPU's fast kernel takes no transposed matrix, so there one is stored anew."""
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if jax.default_backend() == "cpu" else x
+
+
+_rounded_product.defvjp(_forward, _backward)

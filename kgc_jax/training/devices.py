@@ -5,6 +5,7 @@ of this process's.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -32,10 +33,15 @@ def own(items: Sequence[T]) -> Sequence[T]:
     return items[jax.process_index() * size :][:size]
 
 
-def compute_dtype(name: str) -> DTypeLike:
+def compute_dtype(name: str, large: bool = False) -> DTypeLike:
+    """On a CPU, bfloat16 pays only with instructions for it, and only if the products are `large`."""
     if name == "auto":
-        name = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+        name = "bfloat16" if jax.default_backend() != "cpu" or (large and _cpu_has_bfloat16()) else "float32"
     return jnp.dtype(name)
+
+
+def _cpu_has_bfloat16() -> bool:
+    return (features := Path("/proc/cpuinfo")).exists() and b"avx512_bf16" in features.read_bytes()
 
 
 def parallel(function: Callable[..., T], donate: Sequence[int] = ()) -> Callable[..., T]:

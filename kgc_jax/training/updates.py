@@ -93,7 +93,7 @@ class Update:
             norm = optax.tree.norm(grads)
             grads = optax.tree.scale(jnp.minimum(1.0, self.clip_norm / norm), grads)
             for module in self.rates:
-                change, state[module] = self.optimizer(module).update(grads[module], state[module])
+                change, state[module] = self.optimizer(module).update(grads[module], state[module], params[module])
                 params[module] = optax.apply_updates(params[module], change)
             return params, state, {**logs, "gradient_norm": norm}
 

@@ -13,12 +13,13 @@ from jaxtyping import Array, Float, Int
 from kgc_jax.config.selection import DQMemNNConfig
 from kgc_jax.data.vocabulary import PADDING
 from kgc_jax.layers.entity_memory import SMALL_NORMAL
-from kgc_jax.layers.linear import dropout, einsum, mask_scores
+from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.linear import einsum, mask_scores
 from kgc_jax.layers.recurrent import LSTM
-from kgc_jax.models.selection.inputs import SOURCES, Talk
+from kgc_jax.models.selection.inputs import SOURCES, Network, Talk
 
 
-class DQMemNN(nn.Module):
+class DQMemNN(Network):
     """Each earlier line i is a cell, with a vector m_i in each of K + 1 tables. From q_i = u, the query, hop k is
 
         p = softmax_i(q_i . m_i^k)      r = LSTM(m^k)      u += sum_i p_i m_i^(k+1) + r_last      q_i = u + r_i

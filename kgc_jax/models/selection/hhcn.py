@@ -16,8 +16,10 @@ from kgc_jax.config.selection import HHCNConfig
 from kgc_jax.data.packing import AnyArray
 from kgc_jax.data.vocabulary import PADDING
 from kgc_jax.layers.entity_memory import SMALL_NORMAL
-from kgc_jax.layers.linear import dropout, linear
+from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.linear import linear
 from kgc_jax.layers.recurrent import LSTM, BiLSTMSummary
+from kgc_jax.models.selection.inputs import Network
 
 
 class Observations(NamedTuple):
@@ -31,7 +33,7 @@ class Observations(NamedTuple):
     flags: Bool[AnyArray, "batch turns flags"]
 
 
-class HHCN(nn.Module):
+class HHCN(Network):
     """Scores whose softmax is that of the dialogue LSTM's output, times a sigmoid mask computed from the flags."""
 
     config: HHCNConfig

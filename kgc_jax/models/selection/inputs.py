@@ -1,13 +1,22 @@
-"""What the memory networks read: whole dialogues, as lines from three sources."""
+"""What a network that chooses from a list is, and what the memory networks read: lines from three sources."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Float, Int
 
 from kgc_jax.data.packing import AnyArray
 
 SOURCES = ("user", "system", "results")
+
+
+class Network(nn.Module):
+    """Calling it on whole dialogues gives a score for each option at each turn."""
+
+    def nll(self, dialogues: Any, labels: Int[Array, "batch turns"]) -> Float[Array, "batch turns"]:
+        return optax.softmax_cross_entropy_with_integer_labels(self(dialogues), labels)
 
 
 class Lines(NamedTuple):

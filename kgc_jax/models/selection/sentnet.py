@@ -12,8 +12,9 @@ from jaxtyping import Array, Float
 from kgc_jax.config.selection import EntityNetworkConfig
 from kgc_jax.data.vocabulary import PADDING
 from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
-from kgc_jax.layers.linear import dropout, einsum, linear
-from kgc_jax.models.selection.inputs import SOURCES, Lines, Talk
+from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.linear import einsum, linear
+from kgc_jax.models.selection.inputs import SOURCES, Lines, Network, Talk
 
 
 class InputModule(nn.Module):
@@ -50,7 +51,7 @@ class OutputModule(nn.Module):
         return linear(self.candidates, self.dtype, "L", use_bias=False, kernel_init=SMALL_NORMAL)(hidden)
 
 
-class SEntNet(nn.Module):
+class SEntNet(Network):
     config: EntityNetworkConfig
     words: int
     tags: int

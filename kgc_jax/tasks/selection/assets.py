@@ -6,10 +6,11 @@ from typing import Any
 from kgc_jax.data.json_file import read_json, write_json
 from kgc_jax.models.selection.q2a import Q2A
 from kgc_jax.models.selection.tfidf import TfIdf
+from kgc_jax.tasks.selection.delexicalised import TemplateReader
 from kgc_jax.tasks.selection.hybrid import HybridReader
 from kgc_jax.tasks.selection.lines import LineReader
 
-Assets = LineReader | HybridReader | Q2A | TfIdf
+Assets = LineReader | HybridReader | TemplateReader | Q2A | TfIdf
 
 _FILE = "selection.json"
 

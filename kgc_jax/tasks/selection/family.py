@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kgc_jax.config.schema import DataConfig
-from kgc_jax.config.selection import HHCNConfig, Q2AConfig, SelectionConfig, TfIdfConfig
+from kgc_jax.config.selection import HHCNConfig, Q2AConfig, SelectionConfig, SEntNetPlusConfig, TfIdfConfig
 from kgc_jax.data.readers import babi
 from kgc_jax.data.readers.selection import read_exchanges
 from kgc_jax.data.selection import Reply, SelectionData, SelectionDialogue
@@ -18,6 +18,7 @@ from kgc_jax.metrics.summary import TurnScores
 from kgc_jax.models.selection.q2a import Q2A
 from kgc_jax.models.selection.tfidf import TfIdf
 from kgc_jax.tasks.selection.assets import Assets, read_assets
+from kgc_jax.tasks.selection.delexicalised import TemplateReader
 from kgc_jax.tasks.selection.hybrid import HybridReader
 from kgc_jax.tasks.selection.lines import LineReader
 from kgc_jax.tasks.selection.network import NetworkTask, NetworkTraining
@@ -73,6 +74,8 @@ def _fit(config: SelectionConfig, train: Sequence[SelectionDialogue], data: Sele
             return TfIdf.fit(data.candidates, data.splits["valid"])
         case HHCNConfig():
             return HybridReader.fit(train, data)
+        case SEntNetPlusConfig():
+            return TemplateReader.fit(train, data)
     return LineReader.fit(train, data.candidates, config)
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from kgc_jax.config.selection import HHCNConfig, SelectionConfig
 from kgc_jax.data.actions import Actions
-from kgc_jax.data.entities import Entities, Fact, parse_facts
+from kgc_jax.data.entities import Entities, Fact, known_facts
 from kgc_jax.data.packing import fill, pad_rows, round_up
 from kgc_jax.data.selection import SelectionData, SelectionDialogue
 from kgc_jax.data.table import NONE, Indices
@@ -32,12 +32,10 @@ class HybridReader(Struct, tag=True, dict=True):
 
     @classmethod
     def fit(cls, train: Sequence[SelectionDialogue], data: SelectionData) -> Self:
-        turns = [turn for dialogue in train for turn in dialogue.turns]
-        facts = list(parse_facts(dict.fromkeys([*data.facts, *(line for turn in turns for line in turn.results)])))
-        words, responses = Vocabulary.of(words_of(turn.query) for turn in turns), {turn.response for turn in turns}
-        taught = [number for number, text in enumerate(data.candidates) if text in responses]
+        facts = known_facts(train, data)
+        words = Vocabulary.of(words_of(turn.query) for dialogue in train for turn in dialogue.turns)
         aliases = Entities(facts, data.candidates).find_aliases(train)
-        return cls(data.candidates, words, Vocabulary.of(words.symbols), facts, taught, aliases)
+        return cls(data.candidates, words, Vocabulary.of(words.symbols), facts, data.taught(train), aliases)
 
     @functools.cached_property
     def actions(self) -> Actions:

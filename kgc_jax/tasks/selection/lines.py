@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
-import flax.linen as nn
 import numpy as np
 from jax.typing import DTypeLike
 from msgspec import Struct
@@ -15,7 +14,7 @@ from kgc_jax.data.selection import SelectionDialogue
 from kgc_jax.data.table import NONE, Indices
 from kgc_jax.data.vocabulary import Vocabulary, tags_of, words_of
 from kgc_jax.models.selection.dqmemnn import DQMemNN
-from kgc_jax.models.selection.inputs import Lines, Talk
+from kgc_jax.models.selection.inputs import Lines, Network, Talk
 from kgc_jax.models.selection.sentnet import SEntNet
 from kgc_jax.tasks.selection.tables import Shape, padded_rows, padded_turns, padded_width
 
@@ -34,7 +33,7 @@ class LineReader(Struct, tag=True):
         tagged = isinstance(config.model, EntityNetworkConfig) and config.model.part_of_speech
         return cls(candidates, Vocabulary.of(sentences), Vocabulary.of(map(tags_of, sentences) if tagged else []))
 
-    def network(self, config: SelectionConfig, dtype: DTypeLike) -> nn.Module:
+    def network(self, config: SelectionConfig, dtype: DTypeLike) -> Network:
         model, words, longest = config.model, padded_rows(self.words), config.data.line_length
         if isinstance(model, DQMemNNConfig):
             replies = self.words.encode([words_of(text) for text in self.candidates], longest)

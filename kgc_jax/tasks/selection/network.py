@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from kgc_jax.config.selection import EntityNetworkConfig, SelectionConfig
 from kgc_jax.data.packing import AnyArray, cut, fill, pad_rows
 from kgc_jax.data.selection import Exchange, Reply, SelectionDialogue
 from kgc_jax.data.table import NONE, Indices
+from kgc_jax.layers.elementwise import argmax
 from kgc_jax.layers.linear import mask_scores
 from kgc_jax.metrics.accuracy import score
 from kgc_jax.metrics.summary import Scores
@@ -24,6 +24,7 @@ from kgc_jax.tasks.selection.assets import write_assets
 from kgc_jax.tasks.selection.tables import Reader, Shape, Table
 from kgc_jax.training import devices
 from kgc_jax.training.loop import Batch
+from kgc_jax.training.optimizers import adam
 from kgc_jax.training.phases import Phase
 from kgc_jax.training.updates import Logs, Params, Update
 
@@ -48,7 +49,7 @@ class NetworkTask:
         model, mle = self.config.model, self.config.mle
         fixed = isinstance(model, EntityNetworkConfig) and not model.update_vectors
         rates = {module: mle.rate for module in self.param_shapes if not (fixed and module == "words")}
-        update = Update("mle", self._loss, rates, self.config.clip_norm)
+        update = Update("mle", self._loss, rates, self.config.clip_norm, adam=functools.partial(adam, mle))
         return [Phase("mle", range(1, mle.epochs + 1), mle.batch_size, [update])]
 
     @functools.cached_property
@@ -92,8 +93,7 @@ class NetworkTask:
         return max(min(self.config.micro_batch_size, _MOST_LINES // (shape[0] + sum(shape))), 1)
 
     def _loss(self, params: Params, batch: Labelled, key: PRNGKeyArray, _: None) -> tuple[Float[Array, ""], Logs]:
-        scores: Any = self.model.apply({"params": params}, batch.inputs, rngs={"dropout": key})
-        losses = optax.softmax_cross_entropy_with_integer_labels(scores, jnp.maximum(batch.labels, 0))
+        losses = self.model.bind({"params": params}, rngs={"dropout": key}).nll(batch.inputs, batch.labels.clip(0))
         return losses.sum(where=batch.labels != NONE) / jnp.maximum(batch.total, 1), {}
 
     def _choices(self, params: Params, batch: tuple[Any, Any]) -> tuple[Int[Array, "..."], Float[Array, "..."]]:
@@ -101,10 +101,7 @@ class NetworkTask:
         scores: Any = self._inference.apply({"params": params}, inputs)
         if options is not None:
             scores = mask_scores(scores, options != NONE)
-        scores -= scores.max(axis=-1, keepdims=True)
-        # XLA's argmax is several times slower than these two plain reductions on a CPU.
-        best = jnp.where(scores < 0, scores.shape[-1], jnp.arange(scores.shape[-1])).min(axis=-1, keepdims=True)
-        probability = 1 / jnp.exp(scores).sum(axis=-1)
+        best, probability = argmax(scores)[..., None], 1 / jnp.exp(scores - scores.max(-1, keepdims=True)).sum(-1)
         return (best if options is None else jnp.take_along_axis(options, best, axis=-1))[..., 0], probability
 
     def _init(self, key: PRNGKeyArray) -> Params:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-import flax.linen as nn
 import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Int
@@ -13,6 +12,7 @@ from kgc_jax.data.packing import round_up
 from kgc_jax.data.selection import SelectionDialogue
 from kgc_jax.data.table import Indices
 from kgc_jax.data.vocabulary import Vocabulary
+from kgc_jax.models.selection.inputs import Network
 
 Shape = tuple[int, ...]
 """The padded sizes of a batch's dialogues: first their turns, then whatever else varies."""
@@ -39,7 +39,7 @@ class Reader(Protocol):
     candidates: list[str]
     words: Vocabulary
 
-    def network(self, config: SelectionConfig, dtype: DTypeLike) -> nn.Module: ...
+    def network(self, config: SelectionConfig, dtype: DTypeLike) -> Network: ...
 
     def table(self, dialogues: Sequence[SelectionDialogue], config: SelectionConfig) -> Table: ...
 

@@ -1,0 +1,1 @@
+"""PyTorch programs that do the work of the original models, as yardsticks for speed. They learn nothing useful."""

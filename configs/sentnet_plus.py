@@ -1,0 +1,24 @@
+"""SEntNet+ on dialog bAbI task 5.
+
+python train.py --config=configs/sentnet_plus.py
+python train.py --config=configs/sentnet_plus.py:dstc2 --config.data.path=dialog_babi/
+python train.py --config=configs/sentnet_plus.py:demo
+"""
+
+from kgc_jax.config.selection import DATA_VARIANTS, MleConfig, SelectionConfig, SEntNetPlusConfig
+
+
+def get_config() -> SelectionConfig:
+    return SelectionConfig(
+        model=SEntNetPlusConfig(width=64, blocks=3, dropout=0.3),
+        mle=MleConfig(epochs=4, batch_size=8, rate=8e-3, warm_up_steps=50, weight_decay=0.1),
+        clip_norm=5.0,
+    )
+
+
+def dstc2(config: SelectionConfig) -> None:
+    DATA_VARIANTS["dstc2"](config)
+    config.mle.epochs = 12
+
+
+VARIANTS = DATA_VARIANTS | {"dstc2": dstc2}
