@@ -10,8 +10,8 @@ from kgc_jax.config.selection import DATA_VARIANTS, MleConfig, SelectionConfig, 
 
 def get_config() -> SelectionConfig:
     return SelectionConfig(
-        model=SEntNetPlusConfig(width=64, blocks=3, dropout=0.3),
-        mle=MleConfig(epochs=4, batch_size=8, rate=8e-3, warm_up_steps=50, weight_decay=0.1),
+        model=SEntNetPlusConfig(width=128, blocks=3, dropout=0.3),
+        mle=MleConfig(epochs=4, batch_size=8, rate=4e-3, decay="linear", weight_decay=0.3, fewest_steps=120),
         clip_norm=5.0,
     )
 
@@ -21,4 +21,9 @@ def dstc2(config: SelectionConfig) -> None:
     config.mle.epochs = 12
 
 
-VARIANTS = DATA_VARIANTS | {"dstc2": dstc2}
+def demo(config: SelectionConfig) -> None:
+    DATA_VARIANTS["demo"](config)
+    config.mle.epochs = 3
+
+
+VARIANTS = DATA_VARIANTS | {"dstc2": dstc2, "demo": demo}

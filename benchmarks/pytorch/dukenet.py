@@ -36,7 +36,9 @@ class PaddedDukeNet(nn.Module):
         self.bert = transformers.BertModel.from_pretrained(encoder)
         width, self.words = self.bert.config.hidden_size, self.bert.config.vocab_size
         self.layers = nn.ModuleList(Layer(width) for _ in range(5))
-        self.scorers, self.asks, self.keys = (nn.ModuleList(nn.Linear(width, width) for _ in range(n)) for n in (3, 2, 2))
+        self.scorers, self.asks, self.keys = (
+            nn.ModuleList(nn.Linear(width, width) for _ in range(n)) for n in (3, 2, 2)
+        )
         self.point, self.mix = nn.Linear(width, 1), nn.Linear(3 * width, 3)
         self.generate = nn.Sequential(nn.Linear(2 * width, width), nn.Dropout(0.1), nn.Linear(width, self.words))
 

@@ -13,13 +13,15 @@ _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE
 
 
 def load_config(choice: str) -> Any:
-    """The config that `FILE.py[:variant,...]` or `NAME[:variant,...]` names. Variants apply in order."""
+    """The config that `FILE.py[:variant,...]` or `NAME[:variant,...]` names. Variants apply in order,
+    but for any that the file lists as `FIRST`.
+    """
     path, variants = _parse(choice)
     module = runpy.run_path(str(path))
     if "get_config" not in module:
         raise UserError(f"{path}: a config file must define get_config().")
     config, known = module["get_config"](), module.get("VARIANTS", {})
-    for variant in variants:
+    for variant in sorted(variants, key=lambda name: name not in module.get("FIRST", ())):
         if variant not in known:
             raise UserError(f"{path.name} has no variant {variant}. {suggest(variant, known)}")
         known[variant](config)

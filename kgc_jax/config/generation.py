@@ -4,9 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from kgc_jax.config.schema import Config, Count, DataConfig, Dropout, Length, Positive, Section, Share, Size, Weight
+from kgc_jax.config.generation_models import AnyModelConfig, DukeNetConfig
+from kgc_jax.config.schema import AdamConfig, Config, Count, DataConfig, Length, Positive, Section, Share, Size, Weight
 
-Criterion = Literal["hit@1", "tracker_hit@1", "f1", "rouge1", "rouge2", "rougeL", "bleu1", "bleu2", "bleu4"]
+Criterion = Literal[
+    "hit@1", "tracker_hit@1", "f1", "rouge1", "rouge2", "rougeL", "bleu1", "bleu2", "bleu4", "perplexity"
+]
 
 ALL_EPOCHS = 10**6
 
@@ -17,34 +20,26 @@ class GroundedDataConfig(DataConfig, kw_only=True):
     knowledge_length: Length
     response_length: Length
     train_pool_size: Annotated[int, Meta(ge=2, le=10**6)]
+    context_length: Annotated[int, Meta(ge=0, le=512)] = 0
+    passages: bool = False
 
 
-class DukeNetConfig(Section, kw_only=True, tag_field="name", tag="dukenet"):
-    encoder: str
-    decoder_layers: Size
-    decoder_heads: Size
-    decoder_feed_forward: Size
-    dropout: Dropout
-    similarity_start: bool
-    tracker: Literal["prior", "posterior", "none"] = "prior"
-
-
-class WarmUpConfig(Section, kw_only=True):
-    epochs: Count
-    frozen_epochs: Count
-    batch_size: Size
-    tuned_batch_size: Size
-    encoder_rate: Share
-    selector_rate: Share
-    decoder_rate: Share
+class WarmUpConfig(AdamConfig, kw_only=True):
+    epochs: Count = 0
+    frozen_epochs: Count = 0
+    batch_size: Size = 32
+    tuned_batch_size: Size = 32
+    encoder_rate: Share = 0.0
+    selector_rate: Share = 0.0
+    decoder_rate: Share = 0.0
 
 
 class DualConfig(Section, kw_only=True):
-    epochs: Count
-    batch_size: Size
-    selector_rate: Share
-    decoder_rate: Share
-    likelihood_weight: Weight
+    epochs: Count = 0
+    batch_size: Size = 64
+    selector_rate: Share = 1e-5
+    decoder_rate: Share = 1e-5
+    likelihood_weight: Weight = 0.5
 
 
 class DecodeConfig(Section, kw_only=True):
@@ -63,14 +58,19 @@ class DecodeConfig(Section, kw_only=True):
 
 class GenerationConfig(Config, kw_only=True, tag="generation"):
     data: GroundedDataConfig
-    model: DukeNetConfig
-    mle: WarmUpConfig
-    dual: DualConfig
+    model: AnyModelConfig
+    mle: WarmUpConfig = field(default_factory=WarmUpConfig)
+    dual: DualConfig = field(default_factory=DualConfig)
+    clip_norm: Positive = 0.4
     decode: DecodeConfig = field(default_factory=DecodeConfig)
-    best_by: Annotated[tuple[Criterion, ...], Meta(min_length=1)]
+    best_by: Annotated[tuple[Criterion, ...], Meta(min_length=1)] = ("hit@1", "f1")
     tuned_micro_batch_size: Size = 5
     remat: bool = False
 
     def __post_init__(self) -> None:
-        if self.model.tracker == "none" and self.dual.epochs:
+        if not self.dual.epochs:
+            return
+        if not isinstance(self.model, DukeNetConfig):
+            raise ValueError("only DukeNet has a dual phase; set dual.epochs=0")
+        if self.model.tracker == "none":
             raise ValueError("model.tracker=none leaves dual learning nothing to play against; set dual.epochs=0")

@@ -26,6 +26,7 @@ class DataConfig(Section, kw_only=True):
 
 class AdamConfig(Section, kw_only=True):
     warm_up_steps: Count = 0
+    decay: Literal["none", "sqrt", "linear"] = "none"
     beta2: Dropout = 0.999
     weight_decay: Weight = 0.0
 

@@ -67,6 +67,7 @@ class MleConfig(AdamConfig, kw_only=True):
     epochs: Count = 0
     batch_size: Size = 8
     rate: Share = 1e-3
+    fewest_steps: Annotated[int, Meta(ge=1, le=10**5)] = 1
 
 
 class SelectionConfig(Config, kw_only=True, tag="selection"):

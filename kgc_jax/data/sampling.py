@@ -5,18 +5,17 @@ import numpy as np
 from kgc_jax.data.table import NONE, Indices, TurnTable
 
 
-def training_turns(table: TurnTable) -> Indices:
-    """Those with a sentence to choose or one to track."""
-    return np.flatnonzero((table.gold != NONE) | ((table.previous != NONE) & (table.tracked_gold != NONE)))
-
-
-def shuffle_turns(table: TurnTable, rng: np.random.Generator, keep_dialogues: bool) -> Indices:
-    """The training turns in random order, or whole dialogues in random order."""
-    turns = training_turns(table)
+def shuffle_turns(table: TurnTable, turns: Indices, rng: np.random.Generator, keep_dialogues: bool) -> Indices:
+    """The turns in random order, or whole dialogues in random order."""
     if not keep_dialogues:
         return rng.permutation(turns)
     place = rng.permutation(table.dialogue[-1] + 1)
     return turns[np.argsort(place[table.dialogue[turns]], kind="stable")]
+
+
+def dialogue_starts(table: TurnTable, turns: Indices) -> Indices:
+    """The places in `turns`, after the first, at which another dialogue begins."""
+    return np.flatnonzero(np.diff(table.dialogue[turns])) + 1
 
 
 def sample_pools(table: TurnTable, size: int, rng: np.random.Generator) -> list[Indices]:

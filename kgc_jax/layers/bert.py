@@ -1,4 +1,4 @@
-"""BERT (Devlin et al., 2019) over packed texts, each of which attends to itself alone."""
+"""BERT (Devlin et al., 2019), or a plain Transformer encoder, over packed texts. Each attends to itself alone."""
 
 import functools
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from kgc_jax.layers.attention import Attention
 from kgc_jax.layers.elementwise import dropout, gelu
 from kgc_jax.layers.linear import einsum, linear
 
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": gelu,
     "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
     "relu": jax.nn.relu,
@@ -43,13 +43,29 @@ class Embeddings(nn.Module):
     config: BertConfig
     dropout: float
 
+    def setup(self) -> None:
+        self.word = nn.Embed(self.config.vocab_size, self.config.hidden_size)
+
     @nn.compact
     def __call__(self, ids: Int[Array, "*shape"], positions: Int[Array, "*shape"]) -> Float[Array, "*shape width"]:
-        config = self.config
-        x = nn.Embed(config.vocab_size, config.hidden_size, name="word")(ids)
+        config, x = self.config, self.word(ids)
         x += nn.Embed(config.max_position_embeddings, config.hidden_size, name="position")(positions)
         x += nn.Embed(config.type_vocab_size, config.hidden_size, name="segment").embedding[0]
         return dropout(nn.LayerNorm(config.layer_norm_eps, name="norm")(x), self.dropout)
+
+
+class SinusoidalEmbeddings(Embeddings):
+    """As in Vaswani et al. (2017)."""
+
+    @nn.compact
+    def __call__(self, ids: Int[Array, "*shape"], positions: Int[Array, "*shape"]) -> Float[Array, "*shape width"]:
+        width = self.config.hidden_size
+        return dropout(self.word(ids) * width**0.5 + position_codes(positions, width), self.dropout)
+
+
+def position_codes(positions: Int[Array, "*shape"], width: int) -> Float[Array, "*shape width"]:
+    angles = positions[..., None] / 10_000 ** (jnp.arange(0, width, 2) / width)
+    return jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(*positions.shape, width)
 
 
 class BertLayer(nn.Module):
@@ -65,7 +81,7 @@ class BertLayer(nn.Module):
         attention = Attention(width, config.num_attention_heads, self.dropout, self.dtype, name="attention")
         read = attention.output(attention.attend(attention.query(x), attention.read(x), mask))
         x = nn.LayerNorm(config.layer_norm_eps, name="attention_norm")(x + dropout(read, self.dropout))
-        hidden = _ACTIVATIONS[config.hidden_act](linear(config.intermediate_size, self.dtype, "expand")(x))
+        hidden = ACTIVATIONS[config.hidden_act](linear(config.intermediate_size, self.dtype, "expand")(x))
         update = dropout(linear(width, self.dtype, "contract")(hidden), self.dropout)
         return nn.LayerNorm(config.layer_norm_eps, name="output_norm")(x + update), None
 
@@ -77,9 +93,10 @@ class Bert(nn.Module):
     dropout: float
     dtype: DTypeLike
     remat: bool = False
+    sinusoidal: bool = False
 
     def setup(self) -> None:
-        self.embeddings = Embeddings(self.config, self.dropout)
+        self.embeddings = (SinusoidalEmbeddings if self.sinusoidal else Embeddings)(self.config, self.dropout)
         # The backward pass keeps the linear layers' outputs and recomputes what is cheap; with `remat`, everything.
         kept = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
         self.layers = nn.scan(  # One layer is compiled, however deep the encoder.
@@ -94,6 +111,13 @@ class Bert(nn.Module):
         segments, width = texts.segments, self.config.hidden_size
         same_text = segments[:, :, None] == segments[:, None, :]
         states, _ = self.layers(self.embeddings(texts.ids, texts.positions), same_text)
-        sums = einsum("slt,sld->std", jax.nn.one_hot(segments, TEXTS_PER_STRIP), states, jnp.float32)
-        scale = jax.lax.rsqrt(jnp.maximum(texts.lengths, 1.0) * width)
-        return states.reshape(-1, width), sums.reshape(-1, width) * scale[:, None]
+        return states.reshape(-1, width), pooled(sum_by_text(states, texts), texts.lengths)
+
+
+def sum_by_text(states: Float[Array, "strips length width"], texts: Packed) -> Float[Array, "slots width"]:
+    sums = einsum("slt,sld->std", jax.nn.one_hot(texts.segments, TEXTS_PER_STRIP), states, jnp.float32)
+    return sums.reshape(-1, states.shape[-1])
+
+
+def pooled(sums: Float[Array, "texts width"], lengths: Int[Array, " texts"]) -> Float[Array, "texts width"]:
+    return sums * jax.lax.rsqrt(jnp.maximum(lengths, 1.0) * sums.shape[-1])[:, None]

@@ -7,21 +7,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.heads import Memory, Softmax, Steps, VocabularyHead
 from kgc_jax.layers.linear import linear, mask_scores, matmul
 from kgc_jax.layers.ragged import Ragged
 
 _FLOOR = 1e-8
-
-
-class Memory(NamedTuple):
-    """An encoded text that the decoder reads and copies from."""
-
-    states: Float[Array, "batch source width"]
-    ids: Int[Array, "batch source"]
-    mask: Bool[Array, "batch source"]
 
 
 class Mixture(NamedTuple):
@@ -34,8 +26,7 @@ class Mixture(NamedTuple):
 
     def log_prob(self, ids: Int[Array, " tokens"]) -> Float[Array, " tokens"]:
         """Of one token at each position, with no distribution over the vocabulary built for copying."""
-        chosen = jnp.arange(self.logits.shape[-1]) == ids[:, None]
-        generated = jnp.exp(jnp.where(chosen, self.logits, 0).sum(-1) - jax.nn.logsumexp(self.logits, axis=-1))
+        generated = jnp.exp(Softmax(self.logits).log_prob(ids))
         copied = jnp.where(self.copy_ids == ids[:, None], self.copy_weights, 0).sum(-1)
         return jnp.log(self.gate * generated + copied + _FLOOR)
 
@@ -63,12 +54,8 @@ class Pointer(nn.Module):
         return weights, layout.flatten(matmul(layout.spread(weights), memory.states, self.dtype))
 
 
-class CopyHead(nn.Module):
-    width: int
-    vocabulary_size: int
+class CopyHead(VocabularyHead):
     memories: int
-    dropout: float
-    dtype: DTypeLike
 
     def setup(self) -> None:
         self.pointers = [Pointer(self.width, self.dtype) for _ in range(self.memories)]
@@ -77,21 +64,12 @@ class CopyHead(nn.Module):
         return [pointer.key(memory.states) for pointer, memory in zip(self.pointers, memories, strict=True)]
 
     @nn.compact
-    def __call__(
-        self,
-        embedded: Float[Array, "tokens width"],
-        states: Float[Array, "tokens width"],
-        layout: Ragged,
-        memories: Sequence[Memory],
-        keys: Sequence[Float[Array, "batch source width"]],
-    ) -> Mixture:
+    def __call__(self, steps: Steps, memories: Sequence[Memory], keys: Sequence[Array]) -> Mixture:
+        layout, (output, logits) = steps.layout, self._generate(steps)
         reads = [
-            pointer(states, layout, memory, key)
+            pointer(steps.states, layout, memory, key)
             for pointer, memory, key in zip(self.pointers, memories, keys, strict=True)
         ]
-        output = nn.LayerNorm(1e-5, name="norm")(states)
-        hidden = linear(self.width, self.dtype, "hidden")(jnp.concatenate([embedded, output], axis=-1))
-        logits = linear(self.vocabulary_size, self.dtype, "vocabulary", use_bias=False)(dropout(hidden, self.dropout))
         summary = jnp.concatenate([output, *(context for _, context in reads)], axis=-1)
         gates = jax.nn.softmax(linear(1 + self.memories, jnp.float32, "gates")(summary))
         return Mixture(

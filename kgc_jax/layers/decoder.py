@@ -1,4 +1,4 @@
-"""A Transformer decoder over several memories, with copying (DukeNet, Eq. 6-10).
+"""A Transformer decoder over a list of memories (DukeNet, Eq. 6).
 
 Teacher forcing and decoding run the same code: the first on whole replies, the second on one token of
 each, with the keys and values of the earlier tokens kept in a cache.
@@ -13,13 +13,18 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
+from kgc_jax.config.generation_models import TransformerDecoderConfig
 from kgc_jax.layers.attention import Attention, KeyValues
-from kgc_jax.layers.copy import CopyHead, Memory, Mixture
-from kgc_jax.layers.elementwise import dropout, gelu
+from kgc_jax.layers.bert import ACTIVATIONS
+from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.heads import Distribution, Head, Memory, Steps, Tokens
 from kgc_jax.layers.linear import linear
 from kgc_jax.layers.ragged import Ragged
 
-Cache = list[KeyValues]
+
+class Cache(NamedTuple):
+    layers: list[KeyValues]
+    written: Int[Array, "batch length"]
 
 
 class Sources(NamedTuple):
@@ -27,7 +32,7 @@ class Sources(NamedTuple):
 
     memories: Sequence[Memory]
     by_layer: list[list[KeyValues]]
-    pointer_keys: list[Array]
+    head_keys: list[Array]
 
 
 class DecoderLayer(nn.Module):
@@ -39,6 +44,7 @@ class DecoderLayer(nn.Module):
     memories: int
     dropout: float
     dtype: DTypeLike
+    activation: str
 
     def setup(self) -> None:
         self.self_attention = Attention(self.width, self.heads, self.dropout, self.dtype)
@@ -72,46 +78,43 @@ class DecoderLayer(nn.Module):
         for attention, norm, memory, source in zip(self.attentions, self.norms[1:-1], memories, sources, strict=True):
             x = attend(attention, norm(x), source, memory.mask[:, None])
         x = self.norms[-1](x)
-        hidden = dropout(gelu(self.expand(x)), self.dropout)
+        hidden = dropout(ACTIVATIONS[self.activation](self.expand(x)), self.dropout)
         return x + dropout(self.contract(hidden), self.dropout), seen
 
 
-class CopyDecoder(nn.Module):
+class TransformerDecoder(nn.Module):
+    config: TransformerDecoderConfig
     width: int
-    vocabulary_size: int
-    depth: int
-    heads: int
-    feed_forward: int
     memories: int
+    head: Head
     dropout: float
     dtype: DTypeLike
+    activation: str = "gelu"
 
     def setup(self) -> None:
+        sizes = self.width, self.config.decoder_heads, self.config.decoder_feed_forward, self.memories
         self.layers = [
-            DecoderLayer(self.width, self.heads, self.feed_forward, self.memories, self.dropout, self.dtype)
-            for _ in range(self.depth)
+            DecoderLayer(*sizes, self.dropout, self.dtype, self.activation) for _ in range(self.config.decoder_layers)
         ]
-        self.head = CopyHead(self.width, self.vocabulary_size, self.memories, self.dropout, self.dtype)
 
     def read(self, memories: Sequence[Memory]) -> Sources:
         return Sources(memories, [layer.read(memories) for layer in self.layers], self.head.read(memories))
 
-    def empty_cache(self, batch: int, length: int) -> Cache:
-        zeros = jnp.zeros((batch, self.heads, length, self.width // self.heads), self.dtype)
-        return [KeyValues(zeros, zeros)] * self.depth
+    def empty_cache(self, sources: Sources, length: int) -> Cache:
+        batch, heads = len(sources.memories[0].ids), self.config.decoder_heads
+        zeros = jnp.zeros((batch, heads, length, self.width // heads), self.dtype)
+        return Cache([KeyValues(zeros, zeros)] * len(self.layers), jnp.zeros((batch, length), jnp.int32))
 
     def __call__(
-        self,
-        embedded: Float[Array, "tokens width"],
-        layout: Ragged,
-        sources: Sources,
-        cache: Cache | None = None,
-        start: Int[Array, ""] | int = 0,
-    ) -> tuple[Mixture, Cache]:
+        self, tokens: Tokens, layout: Ragged, sources: Sources, cache: Cache | None, start: Int[Array, ""] | int
+    ) -> tuple[Distribution, Cache]:
         """The distribution after each token. The grid's first column is position `start` of the reply."""
-        x, updated = embedded, []
+        x, updated, written = tokens.vectors, [], layout.spread(tokens.ids)
+        if cache is not None:
+            written = jax.lax.dynamic_update_slice_in_dim(cache.written, written, start, 1)
         for index, layer in enumerate(self.layers):
-            past = None if cache is None else cache[index]
+            past = None if cache is None else cache.layers[index]
             x, seen = layer(x, layout, sources.memories, sources.by_layer[index], past, start)
             updated.append(seen)
-        return self.head(embedded, x, layout, sources.memories, sources.pointer_keys), updated
+        steps = Steps(tokens, x, layout, written, start)
+        return self.head(steps, sources.memories, sources.head_keys), Cache(updated, written)

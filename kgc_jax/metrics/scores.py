@@ -62,6 +62,8 @@ def _references(answers: Sequence[Sequence[Reference]]) -> list[list[Words]]:
 
 
 def _hits(answers: Sequence[Sequence[Reference]], predictions: Sequence[Prediction]) -> TurnScores:
+    if predictions[0].knowledge is None:
+        return {}
     choices = ([text for answer in own for text in answer.right_choices] for own in answers)
     return {"hit@1": [p.knowledge in right if right else None for p, right in zip(predictions, choices, strict=True)]}
 

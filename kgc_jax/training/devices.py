@@ -73,8 +73,8 @@ def unreplicate_shapes(tree: T) -> T:
 
 
 def shard(trees: Sequence[T]) -> T:
-    """Give one tree to each of this process's devices."""
-    return _place(jax.tree.map(lambda *leaves: np.stack(leaves), *trees))
+    """Give one tree to each of this process's devices. A lone one is not copied first."""
+    return _place(jax.tree.map(lambda *x: np.stack(x) if len(x) > 1 else np.asarray(x[0])[None], *trees))
 
 
 def one_behind(items: Iterable[T]) -> Iterator[T]:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import time
-import zlib
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -70,9 +69,7 @@ class Loop:
 
     def _train(self, phase: Phase, epoch: int) -> None:
         state, progress, started = self.state, self.state.progress, time.monotonic()
-        # Order, negatives and keys follow from the seed and the position alone, so a resumed run repeats them.
-        rng = np.random.default_rng([self.config.seed, zlib.crc32(phase.name.encode()), epoch])
-        left = self.task.epoch(phase, state.params, rng)[progress.batch :]
+        left = self.task.epoch(phase, state.params, phase.rng(self.config.seed, epoch))[progress.batch :]
         state.optimizers = phase.start_optimizers(state.params, state.optimizers)
         if not progress.batch:
             progress.start_epoch(phase, epoch)
@@ -97,9 +94,10 @@ class Loop:
         valid = {f"valid/{name}": value for name, value in scores.items()}
         self.curves.write("epoch", progress.step, progress.place | timing | progress.epoch_logs.means() | valid)
         self.curves.flush()
-        self.checkpoints.wait(score=sum(scores.get(name) or 0.0 for name in self.config.best_by))
+        gains = ((scores.get(name) or 0.0) * (-1 if name == "perplexity" else 1) for name in self.config.best_by)
+        self.checkpoints.wait(score=sum(gains))
 
-        shown = [name for name in (*self.config.best_by, "perplexity") if scores.get(name) is not None]
+        shown = [name for name in dict.fromkeys((*self.config.best_by, "perplexity")) if scores.get(name) is not None]
         log.info(
             "%s epoch %d: valid %s (%.0f s; %d more to go)",
             progress.place["phase"],

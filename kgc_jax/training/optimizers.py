@@ -7,14 +7,15 @@ from jaxtyping import Array
 from kgc_jax.config.schema import AdamConfig
 
 
-def adam(config: AdamConfig, rate: float) -> optax.GradientTransformation:
-    """After a linear warm-up the rate falls as 1 / sqrt(step). That needs no end, so a run can be extended."""
+def adam(config: AdamConfig, steps: int, rate: float) -> optax.GradientTransformation:
+    """`steps` is the length of the whole schedule, at whose end a linear decay reaches zero."""
 
     def schedule(done: Array) -> Array:
-        ratio = (done + 1) / config.warm_up_steps
-        return rate * jnp.minimum(ratio, ratio**-0.5)
+        warmed = (done + 1) / max(config.warm_up_steps, 1)
+        decay = {"none": 1.0, "sqrt": warmed**-0.5, "linear": jnp.maximum(1 - done / max(steps, 1), 0)}[config.decay]
+        return rate * jnp.minimum(warmed, decay)
 
-    rates = schedule if config.warm_up_steps else rate
+    rates = schedule if config.warm_up_steps or config.decay != "none" else rate
     if config.weight_decay:
         return optax.adamw(rates, b2=config.beta2, weight_decay=config.weight_decay)
     return optax.adam(rates, b2=config.beta2)

@@ -1,5 +1,6 @@
 """A schedule is data: a list of phases, and a count of how far a run has come."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,23 +26,21 @@ class Phase:
     updates: Sequence[Update]
     frozen: bool | None = None  # Whether the encoder is, if the model has one.
 
+    def rng(self, seed: int, epoch: int) -> np.random.Generator:
+        """Order, negatives and keys follow from the seed and the position alone, so a resumed run repeats them."""
+        return np.random.default_rng([seed, zlib.crc32(self.name.encode()), epoch])
+
     def start_optimizers(self, params: Params, old: OptimizerState) -> OptimizerState:
-        """State for replicated `params`. An Adam that the phase before also ran carries on."""
+        """State for replicated `params`. An Adam that the phase before also ran carries on; others start as zeros."""
 
-        def state(update: Update, module: str) -> Any:
-            kept = old.get(update.name, {})
-            return kept[module] if module in kept else devices.replicate(_zeros(update, module, params))
+        def state(kept: Any, shapes: Any) -> Any:
+            return kept or devices.replicate(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
 
-        return {u.name: {module: state(u, module) for module in u.rates} for u in self.updates}
+        wanted = self.optimizer_shapes(devices.unreplicate_shapes(params))
+        return {u: {m: state(old.get(u, {}).get(m), own[m]) for m in own} for u, own in wanted.items()}
 
     def optimizer_shapes(self, params: Params) -> OptimizerState:
         return {u.name: {m: jax.eval_shape(u.optimizer(m).init, params[m]) for m in u.rates} for u in self.updates}
-
-
-def _zeros(update: Update, module: str, params: Params) -> Any:
-    """Adam starts from zeros, which need no compiling."""
-    shapes = jax.eval_shape(update.optimizer(module).init, devices.unreplicate_shapes(params[module]))
-    return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
 
 
 class Tally(msgspec.Struct):

@@ -4,61 +4,43 @@ Meng, Ren, Chen, Sun, Ren, Tu and de Rijke, "DukeNet: A Dual Knowledge Interacti
 Knowledge-Grounded Conversation", SIGIR 2020. Equation numbers are the paper's.
 """
 
-import flax.linen as nn
 import jax.numpy as jnp
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from kgc_jax.config.generation import DukeNetConfig
-from kgc_jax.data.packing import Packed
-from kgc_jax.layers.bert import Bert, BertConfig
-from kgc_jax.layers.copy import Memory
-from kgc_jax.layers.decoder import Cache, CopyDecoder, Sources
-from kgc_jax.layers.ragged import Ragged
-from kgc_jax.layers.scorer import Pool, PoolScorer
-from kgc_jax.models.generation.inputs import Choice, Context, Memories, Targets
-
-LogProbs = Float[Array, "batch pool"]
+from kgc_jax.config.generation_models import DukeNetConfig
+from kgc_jax.layers.bert import Bert
+from kgc_jax.layers.copy import CopyHead
+from kgc_jax.layers.decoder import Sources, TransformerDecoder
+from kgc_jax.layers.scorer import PoolScorer, pick
+from kgc_jax.models.generation.generator import Generator
+from kgc_jax.models.generation.inputs import Batch, Choice, Context, LogProbs, Memories, Reads, Terms
 
 
-class DukeNet(nn.Module):
-    """`dropout` is a field of its own, so that `clone(dropout=0)` is the model for inference."""
-
+class DukeNet(Generator):
     config: DukeNetConfig
-    bert: BertConfig
-    dropout: float = 0.0
-    dtype: DTypeLike = jnp.float32
-    remat: bool = False
+
+    @property
+    def reads(self) -> Reads:
+        return Reads(Context, "pretrained", "query", "gold", labels=True)
 
     def setup(self) -> None:
-        config, similarity = self.config, self.config.similarity_start
+        similarity, width = self.config.similarity_start, self.bert.hidden_size
         self.encoder = Bert(self.bert, self.dropout, self.dtype, self.remat)
         self.prior_tracker = PoolScorer(similar_to=1 if similarity else None)
         self.posterior_tracker = PoolScorer(similar_to=1 if similarity else None)
         self.shifter = PoolScorer(similar_to=0 if similarity else None)
-        self.decoder = CopyDecoder(
-            width=self.bert.hidden_size,
-            vocabulary_size=self.bert.vocab_size,
-            depth=config.decoder_layers,
-            heads=config.decoder_heads,
-            feed_forward=config.decoder_feed_forward,
-            memories=len(Memories._fields),
-            dropout=self.dropout,
-            dtype=self.dtype,
-        )
-
-    def encode(self, texts: Packed) -> tuple[Float[Array, "tokens width"], Float[Array, "slots width"]]:
-        return self.encoder(texts)
+        head = CopyHead(self.dropout, self.dtype, width, memories=2)
+        self.decoder = TransformerDecoder(self.config, width, 2, head, self.dropout, self.dtype)
 
     def prior(self, context: Context) -> LogProbs:
         """Which sentence of K' the last reply used (Eq. 3)."""
         return self.prior_tracker([context.previous_query, context.previous_response], context.previous_pool)
 
-    def track(self, context: Context) -> Int[Array, " batch"] | None:
-        """The choice of the tracker that serves at test time. The posterior then lacks the shifted sentence."""
+    def track(self, context: Context) -> LogProbs | None:
+        """By the tracker that serves at test time. The posterior then lacks the shifted sentence."""
         if self.config.tracker == "posterior":
-            return self._posterior(context, jnp.zeros_like(context.query)).argmax(axis=-1)
-        return self.prior(context).argmax(axis=-1) if self.config.tracker == "prior" else None
+            return self._posterior(context, jnp.zeros_like(context.query))
+        return self.prior(context) if self.config.tracker == "prior" else None
 
     def shift(self, context: Context, tracked: Int[Array, " batch"] | None) -> LogProbs:
         """Which sentence of K to use now (Eq. 4). Without tracking, it goes by the three utterances."""
@@ -76,32 +58,24 @@ class DukeNet(nn.Module):
 
     def choose(self, context: Context) -> Choice:
         tracked = self.track(context)
-        log_probs = self.shift(context, tracked)
-        return Choice(tracked, log_probs.argmax(axis=-1), jnp.exp(log_probs.max(axis=-1)))
+        return Choice.of(self.shift(context, None if tracked is None else tracked.argmax(axis=-1)), tracked)
 
-    def score(self, memories: Memories, targets: Targets) -> Float[Array, " tokens"]:
-        """The log-probability of each target token; 0 for padding."""
-        embedded = self.encoder.embeddings(targets.inputs, targets.layout.column)
-        mixture, _ = self.decoder(embedded, targets.layout, self.decoder.read(memories))
-        return jnp.where(targets.mask, mixture.log_prob(targets.outputs), 0.0)
+    def sources(self, memories: Memories) -> Sources:
+        return self.decoder.read([memories.query, memories.knowledge])
 
-    def start_reply(self, memories: Memories, length: int) -> tuple[Sources, Cache]:
-        return self.decoder.read(memories), self.decoder.empty_cache(len(memories.query.ids), length)
+    def terms(self, batch: Batch) -> Terms:
+        """The warm-up's (Eq. 11-12)."""
+        labels, terms = batch.labels, self.likelihoods(batch)
+        if self.config.tracker == "prior":
+            terms["prior"] = -labels.has_tracked.mean(pick(self.prior(batch.context), labels.tracked))
+        return terms
 
-    def next_token(
-        self, sources: Sources, cache: Cache, last: Int[Array, " batch"], position: Int[Array, ""]
-    ) -> tuple[Float[Array, "batch vocabulary"], Cache]:
-        embedded = self.encoder.embeddings(last, jnp.full_like(last, position))
-        mixture, cache = self.decoder(embedded, Ragged.one_per_turn(len(last)), sources, cache, position)
-        return mixture.log_probs(), cache
-
-    def __call__(self) -> None:
-        """Touch every parameter, for `init`."""
-        ids, mask = jnp.zeros((1, 1), jnp.int32), jnp.ones((1, 1), bool)
-        vectors = jnp.zeros((1, 1, self.bert.hidden_size))
-        self.encode(Packed(ids, ids, ids, ids[0], ids[0]))
-        context = Context(vectors[0], vectors[0], vectors[0], Pool(vectors, mask), Pool(vectors, mask))
-        if (choice := self.choose(context)).tracked is not None:
-            self.posterior(context, choice.shifted)
-        memory = Memory(vectors, ids, mask)
-        self.score(Memories(memory, memory), Targets(ids[0], ids[0], mask[0], Ragged.one_per_turn(1)))
+    def likelihoods(self, batch: Batch) -> Terms:
+        """The terms that both phases have."""
+        context, labels, terms, tracked = batch.context, batch.labels, {}, None
+        if (guess := self.track(context)) is not None:
+            terms["posterior"] = -labels.has_both.mean(pick(self.posterior(context, labels.shifted), labels.tracked))
+            # After an unlabelled turn the shifter goes by the tracker's choice, as it does at test time.
+            tracked = jnp.where(labels.has_tracked.mask, labels.tracked, guess.argmax(axis=-1))
+        terms["shifter"] = -labels.has_shifted.mean(pick(self.shift(context, tracked), labels.shifted))
+        return terms | self.generation(batch, batch.memories)

@@ -1,4 +1,4 @@
-"""DukeNet's objectives. Each takes a model with its parameters bound, and returns a micro-batch's share."""
+"""The dual phase's objectives. Each takes a model with its parameters bound, and returns a micro-batch's share."""
 
 from typing import NamedTuple
 
@@ -6,32 +6,20 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from kgc_jax.layers.scorer import pick
-from kgc_jax.models.generation.dukenet import DukeNet, LogProbs
-from kgc_jax.models.generation.inputs import Batch, Labels, Subset
-
-Loss = tuple[Float[Array, ""], dict[str, Float[Array, ""]]]
-"""What to minimise, and its parts for the log."""
-
-
-def warm_up_loss(model: DukeNet, batch: Batch) -> Loss:
-    """Eq. 11-12."""
-    parts = {}
-    if model.config.tracker == "prior":
-        parts["prior"] = _nll(model.prior(batch.context), batch.labels.tracked, batch.labels.has_tracked)
-    parts |= _likelihoods(model, batch)
-    return jnp.sum(jnp.stack(list(parts.values()))), parts
+from kgc_jax.layers.scorer import divergence, pick
+from kgc_jax.models.generation.dukenet import DukeNet
+from kgc_jax.models.generation.generator import Loss, total
+from kgc_jax.models.generation.inputs import Batch, Labels, LogProbs
 
 
 def joint_loss(model: DukeNet, batch: Batch, likelihood_weight: float) -> Loss:
     """The dual phase's third update: the prior learns from the posterior alone (Eq. 15-16)."""
-    parts = _likelihoods(model, batch)
-    likelihood = likelihood_weight * jnp.sum(jnp.stack(list(parts.values())))
+    likelihood, parts = total(model.likelihoods(batch))
+    likelihood *= likelihood_weight
     if model.config.tracker != "prior":
         return likelihood, parts
     teacher = jax.lax.stop_gradient(model.posterior(batch.context, batch.labels.shifted))
-    divergence = jnp.exp(teacher) * (teacher - model.prior(batch.context))
-    kl = batch.labels.has_shifted.mean(divergence.sum(axis=-1, where=batch.context.previous_pool.mask))
+    kl = batch.labels.has_shifted.mean(divergence(teacher, model.prior(batch.context)))
     return kl + likelihood, {"kl": kl, **parts}
 
 
@@ -69,9 +57,7 @@ class Policy(NamedTuple):
 
 
 def draw(log_probs: LogProbs, labels: Labels, key: PRNGKeyArray) -> Int[Array, " batch"]:
-    """One sample a turn. Its key follows the turn, and not the device or micro-batch that holds it."""
-    keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, labels.identity)
-    return jax.vmap(jax.random.categorical)(keys, log_probs)
+    return jax.vmap(jax.random.categorical)(labels.keys(key), log_probs)
 
 
 def standardise(rewards: Float[Array, " turns"], mask: Bool[Array, " turns"]) -> Float[Array, " turns"]:
@@ -80,19 +66,3 @@ def standardise(rewards: Float[Array, " turns"], mask: Bool[Array, " turns"]) ->
     centred = jnp.where(mask, rewards - mean, 0.0)
     deviation = jnp.sqrt(jnp.square(centred).sum() / jnp.maximum(mask.sum() - 1, 1))
     return centred / jnp.where(deviation > 1e-6 * jnp.maximum(jnp.abs(mean), 1.0), deviation, jnp.inf)
-
-
-def _likelihoods(model: DukeNet, batch: Batch) -> dict[str, Float[Array, ""]]:
-    context, labels, parts = batch.context, batch.labels, {}
-    if (tracked := model.track(context)) is not None:
-        parts["posterior"] = _nll(model.posterior(context, labels.shifted), labels.tracked, labels.has_both)
-        # After an unlabelled turn the shifter goes by the tracker's choice, as it does at test time.
-        tracked = jnp.where(labels.has_tracked.mask, labels.tracked, tracked)
-    return parts | {
-        "shifter": _nll(model.shift(context, tracked), labels.shifted, labels.has_shifted),
-        "generation": -model.score(batch.memories, batch.targets).sum() / jnp.maximum(labels.total_tokens, 1),
-    }
-
-
-def _nll(log_probs: LogProbs, gold: Int[Array, " batch"], turns: Subset) -> Float[Array, ""]:
-    return -turns.mean(pick(log_probs, gold))

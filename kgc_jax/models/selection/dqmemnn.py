@@ -12,8 +12,8 @@ from jaxtyping import Array, Float, Int
 
 from kgc_jax.config.selection import DQMemNNConfig
 from kgc_jax.data.vocabulary import PADDING
-from kgc_jax.layers.entity_memory import SMALL_NORMAL
 from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.entity_memory import SMALL_NORMAL
 from kgc_jax.layers.linear import einsum, mask_scores
 from kgc_jax.layers.recurrent import LSTM
 from kgc_jax.models.selection.inputs import SOURCES, Network, Talk

@@ -15,8 +15,8 @@ from jaxtyping import Array, Bool, Float, Int
 from kgc_jax.config.selection import HHCNConfig
 from kgc_jax.data.packing import AnyArray
 from kgc_jax.data.vocabulary import PADDING
-from kgc_jax.layers.entity_memory import SMALL_NORMAL
 from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.entity_memory import SMALL_NORMAL
 from kgc_jax.layers.linear import linear
 from kgc_jax.layers.recurrent import LSTM, BiLSTMSummary
 from kgc_jax.models.selection.inputs import Network

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float
 
 from kgc_jax.config.selection import EntityNetworkConfig
 from kgc_jax.data.vocabulary import PADDING
-from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
 from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
 from kgc_jax.layers.linear import einsum, linear
 from kgc_jax.models.selection.inputs import SOURCES, Lines, Network, Talk
 

@@ -4,32 +4,37 @@ The same lookups run in NumPy on a frozen encoder's cache, and in JAX on what a 
 just computed.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeVar
 
+import flax.struct
+import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.packing import AnyArray, Packed
-from kgc_jax.data.table import NONE
-from kgc_jax.layers.copy import Memory
-from kgc_jax.layers.scorer import Pool
-from kgc_jax.models.generation.inputs import Context, Memories
+from kgc_jax.layers.heads import Memory
+
+T = TypeVar("T")
 
 
-class ContextRows(NamedTuple):
-    """A `Context`, with each text's row in place of its vector. Pools are padded with NONE."""
+class Rows(flax.struct.PyTreeNode):
+    """Stands in a batch for the vectors of some texts; or, with a `length`, for their `Memory`. NONE is padding."""
 
-    previous_query: Int[AnyArray, " batch"]
-    previous_response: Int[AnyArray, " batch"]
-    query: Int[AnyArray, " batch"]
-    previous_pool: Int[AnyArray, "batch pool"]
-    pool: Int[AnyArray, "batch pool"]
+    rows: Int[AnyArray, "*shape"]
+    length: int = flax.struct.field(pytree_node=False, default=0)
 
 
-class MemoryRows(NamedTuple):
-    query: Int[AnyArray, " batch"]
-    knowledge: Int[AnyArray, " batch"]
+def rows_in(tree: Any) -> list[Rows]:
+    return [leaf for leaf in jax.tree.leaves(tree, is_leaf=_is_rows) if _is_rows(leaf)]
+
+
+def map_rows(function: Callable[[Rows], Any], tree: T) -> T:
+    return jax.tree.map(lambda leaf: function(leaf) if _is_rows(leaf) else leaf, tree, is_leaf=_is_rows)
+
+
+def _is_rows(node: Any) -> bool:
+    return isinstance(node, Rows)
 
 
 class Encodings(NamedTuple):
@@ -44,21 +49,16 @@ class Encodings(NamedTuple):
         """The encoder's output for packed texts, whose slots then serve as rows."""
         return cls(pooled, texts.starts, texts.lengths, states, texts.ids.reshape(-1))
 
-    def context(self, rows: ContextRows) -> Context:
-        return Context(
-            previous_query=self.pooled[rows.previous_query],
-            previous_response=self.pooled[rows.previous_response],
-            query=self.pooled[rows.query],
-            previous_pool=Pool(self.pooled[rows.previous_pool], rows.previous_pool != NONE),
-            pool=Pool(self.pooled[rows.pool], rows.pool != NONE),
-        )
-
-    def memory(self, rows: Int[AnyArray, " batch"], length: int) -> Memory:
-        mask = self.lengths[rows][:, None] > np.arange(length)
-        tokens = self.starts[rows][:, None] + mask * np.arange(length)
+    def memory(self, rows: Int[AnyArray, "*shape"], length: int) -> Memory:
+        mask = self.lengths[rows][..., None] > np.arange(length)
+        tokens = self.starts[rows][..., None] + mask * np.arange(length)
         return Memory(self.states[tokens], self.ids[tokens], mask)
 
-    def memories(self, rows: MemoryRows, config: GroundedDataConfig) -> Memories:
-        return Memories(
-            self.memory(rows.query, config.query_length), self.memory(rows.knowledge, config.knowledge_length)
-        )
+
+def look_up(tree: T, encodings: Encodings | None) -> T:
+    """Without encodings, `Rows` become None."""
+    if encodings is None:
+        return map_rows(lambda _: None, tree)
+    return map_rows(
+        lambda own: encodings.memory(own.rows, own.length) if own.length else encodings.pooled[own.rows], tree
+    )

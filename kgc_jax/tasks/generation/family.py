@@ -20,13 +20,14 @@ from kgc_jax.tasks.task import Setup
 
 __all__ = ["load", "read_file", "read_splits", "set_up", "table_scores"]
 
-_COLUMNS = ("bleu4", "meteor", "rouge1", "rouge2", "rougeL", "hit@1")
+_COLUMNS = ("bleu4", "meteor", "rouge1", "rouge2", "rougeL", "f1", "hit@1")
 
 
 def set_up(config: GenerationConfig, assets: Path | None) -> Setup:
     task = load(config, assets) if assets else GenerationTask(config, Encoder.from_pretrained(config.model.encoder))
     data = prepare(config.data, task.tokenizer)
-    training = GenerationTraining(task, data.train, data.held_out["valid"])
+    task.train = data.train
+    training = GenerationTraining(task, data.train, data.held_out["valid"]) if task.model.reads.dialogue else None
     return Setup(task, training, len(data.train), data.held_out, data.fingerprint)
 
 

@@ -36,6 +36,7 @@ def set_up(config: SelectionConfig, assets: Path | None) -> Setup:
     task = load(config, assets) if assets else _task(config, _fit(config, train, data))
     training = None
     if isinstance(task, NetworkTask):
+        task.train_size = len(train)
         training = NetworkTraining(task, train, held_out["valid"])
         if config.init_from and (new := responses.keys() - task.reader.candidates):
             raise UserError(f"The model in {config.init_from} has no candidate {min(new)!r}, and its list is fixed.")

@@ -40,6 +40,7 @@ class Labelled(NamedTuple):
 class NetworkTask:
     def __init__(self, config: SelectionConfig, reader: Reader) -> None:
         self.config, self.reader = config, reader
+        self.train_size = 0  # In dialogues. It is set before training, since the rate may depend on it.
         self.model = reader.network(config, devices.compute_dtype(config.dtype))
         self._inference = self.model.clone(dropout=0.0)
         self._choose = devices.parallel(self._choices)
@@ -49,7 +50,8 @@ class NetworkTask:
         model, mle = self.config.model, self.config.mle
         fixed = isinstance(model, EntityNetworkConfig) and not model.update_vectors
         rates = {module: mle.rate for module in self.param_shapes if not (fixed and module == "words")}
-        update = Update("mle", self._loss, rates, self.config.clip_norm, adam=functools.partial(adam, mle))
+        steps = mle.epochs * max(-(-self.train_size // mle.batch_size), mle.fewest_steps)
+        update = Update("mle", self._loss, rates, self.config.clip_norm, adam=functools.partial(adam, mle, steps))
         return [Phase("mle", range(1, mle.epochs + 1), mle.batch_size, [update])]
 
     @functools.cached_property
@@ -125,9 +127,13 @@ class NetworkTraining:
 
     def epoch(self, phase: Phase, params: Params, rng: np.random.Generator) -> list[Batch]:
         """Dialogues of one shape go together, so a long one inflates no batch but its own."""
-        order = np.concatenate([rng.permutation(own) for own in _by_shape(self._train).values()])
-        batches = cut(order, phase.batch_size)
-        return [functools.partial(self._rounds, batches[number], phase) for number in rng.permutation(len(batches))]
+        batches: list[Indices] = []
+        steps = max(-(-len(self._train.labels) // phase.batch_size), self._task.config.mle.fewest_steps)
+        while len(batches) < steps:
+            order = np.concatenate([rng.permutation(own) for own in _by_shape(self._train).values()])
+            one_pass = cut(order, phase.batch_size)
+            batches += [one_pass[number] for number in rng.permutation(len(one_pass))]
+        return [functools.partial(self._rounds, batch, phase) for batch in batches[:steps]]
 
     def validate(self, params: Params) -> Scores:
         return score(self._valid_dialogues, self._task.predict(params, self._valid))
