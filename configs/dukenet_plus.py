@@ -18,7 +18,7 @@ def get_config() -> GenerationConfig:
             history=15,
             scorer_width=64,
             shortlist=8192,
-            copy_bonus=1.0,
+            copy_bonus=3.0,
             **presets.WIDE_DECODER,
         ),
         mle=presets.schedule(
@@ -39,7 +39,7 @@ def small(config: GenerationConfig) -> None:
     """For a CPU and a few thousand turns: a frozen sentence encoder and a small decoder."""
     presets.shrink(config, decoder_layers=1, decoder_feed_forward=384, shortlist=2048)
     config.mle.frozen_epochs, config.mle.decoder_rate = ALL_EPOCHS, 5e-4
-    config.decode.block_ngrams = 5
+    config.decode.block_ngrams = 10
 
 
 VARIANTS = presets.variants(small)

@@ -10,7 +10,7 @@ from kgc_jax.config.selection import DATA_VARIANTS, MleConfig, SelectionConfig, 
 
 def get_config() -> SelectionConfig:
     return SelectionConfig(
-        model=SEntNetPlusConfig(width=128, blocks=3, dropout=0.3),
+        model=SEntNetPlusConfig(width=128, blocks=5, dropout=0.3),
         mle=MleConfig(epochs=4, batch_size=8, rate=4e-3, decay="linear", weight_decay=0.3, fewest_steps=120),
         clip_norm=5.0,
     )
@@ -18,7 +18,7 @@ def get_config() -> SelectionConfig:
 
 def dstc2(config: SelectionConfig) -> None:
     DATA_VARIANTS["dstc2"](config)
-    config.mle.epochs = 12
+    config.mle.epochs, config.mle.batch_size, config.mle.fewest_steps = 10, 16, 60
 
 
 def demo(config: SelectionConfig) -> None:

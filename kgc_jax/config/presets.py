@@ -39,7 +39,7 @@ def shrink(config: GenerationConfig, **sizes: Any) -> None:
 def small_pretrained(config: GenerationConfig) -> None:
     """For a CPU and a few thousand turns: a frozen sentence encoder and a small decoder."""
     shrink(config, decoder_layers=2, decoder_feed_forward=384, similarity_start=True, bow_epochs=1)
-    config.mle = schedule(4, 32, 5e-4, frozen_epochs=ALL_EPOCHS, encoder_rate=2e-5)
+    config.mle = schedule(3, 32, 5e-4, frozen_epochs=ALL_EPOCHS, encoder_rate=2e-5)
 
 
 def small_from_scratch(config: GenerationConfig) -> None:

@@ -116,5 +116,5 @@ class TransformerDecoder(nn.Module):
             past = None if cache is None else cache.layers[index]
             x, seen = layer(x, layout, sources.memories, sources.by_layer[index], past, start)
             updated.append(seen)
-        steps = Steps(tokens, x, layout, written, start)
+        steps = Steps(tokens, x, layout, written, start, decoding=cache is not None)
         return self.head(steps, sources.memories, sources.head_keys), Cache(updated, written)

@@ -1,5 +1,6 @@
 """An output layer that starts out reading its sentence aloud, and learns where to leave it."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,16 +9,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from kgc_jax.layers.elementwise import argmax
 from kgc_jax.layers.heads import Head, Memory, Steps
 from kgc_jax.layers.linear import linear, mask_scores, matmul
 
 _KEY_WIDTH = 64
-_DEPTH = 3
+_DEPTH = 8
 _START = {  # The score that each cue adds before training, for the query and for the sentence.
     "any": (0.0, 2.0),
-    "follows 1": (2.0, 4.0),
+    "follows 1": (2.0, 3.0),
     "follows 2": (1.0, 2.0),
-    "follows 3": (0.0, 1.0),
+    "is next": (0.0, 2.0),  # It follows the longest run of the last tokens.
     "skips 1": (0.0, 1.0),
     "resumes": (0.0, 1.0),
     "written": (-1.0, -0.5),
@@ -52,7 +54,7 @@ class FollowingHead(Head):
     ones written. The state decides how much each cue counts. A memory's first token is never copied.
     """
 
-    bonus: float = 0.0  # Added to the score of going on through the sentence.
+    bonus: float = 0.0  # Added, in decoding, to the score of going on through the sentence.
 
     def setup(self) -> None:
         self.keys = [linear(_KEY_WIDTH, self.dtype, use_bias=False) for _ in range(2)]
@@ -72,8 +74,8 @@ class FollowingHead(Head):
             gains += jnp.array([start[number] for start in _START.values()])
             cues = _cues(steps, memory)
             score = attention + (gains[:, None] * cues).sum(axis=-1)
-            if number and steps.layout.grid.shape[1] == 1:
-                score += self.bonus * cues[..., 1] * ~cues[..., -1]
+            if number and steps.decoding:
+                score += self.bonus * cues[..., list(_START).index("is next")]
             scores.append(mask_scores(score, jnp.asarray(memory.mask).at[:, 0].set(False)[layout.turn]))
 
         words = tokens.table[tokens.shortlist]
@@ -97,9 +99,9 @@ def _cues(steps: Steps, memory: Memory) -> Array:
         return jnp.where(x, jnp.arange(x.shape[1])[:, None], x.shape[1]).min(axis=1)[turn] <= column[:, None]
 
     same = steps.written[:, :, None] == memory.ids[:, None, :]
-    follows = [shifted(same, 0, 1)]
-    for back in range(1, _DEPTH):
-        follows.append(follows[-1] & shifted(same, back, back + 1))
-    written, skips = so_far(same), shifted(same, 0, 2)[turn, column]
-    cues = [*(own[turn, column] for own in follows), skips, so_far(follows[0]) & ~written, written]
-    return jnp.stack([jnp.ones_like(written), *cues, so_far(same & shifted(same, 1, 1))], axis=-1)
+    runs = list(itertools.accumulate((shifted(same, back, back + 1) for back in range(_DEPTH)), jnp.logical_and))
+    depth = sum(run.astype(jnp.int8) for run in runs)[turn, column] * memory.mask[turn]
+    written, repeats = so_far(same), so_far(same & shifted(same, 1, 1)) & (depth < 3)
+    is_next = jax.nn.one_hot(argmax(2 * depth - repeats), depth.shape[-1], dtype=bool) & (depth > 0) & ~repeats
+    cues = [depth > 0, depth > 1, is_next, shifted(same, 0, 2)[turn, column], so_far(runs[0]) & ~written]
+    return jnp.stack([jnp.ones_like(written), *cues, written, repeats], axis=-1)

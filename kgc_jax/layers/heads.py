@@ -40,6 +40,7 @@ class Steps(NamedTuple):
     layout: Ragged
     written: Int[Array, "batch length"]  # The inputs of the whole reply; only those up to a token's own may be read.
     start: Int[Array, ""] | int
+    decoding: bool  # And not teacher forcing.
 
 
 class Distribution(Protocol):

@@ -1,7 +1,5 @@
 """Matrix products. Only their inputs take the compute dtype; all other values stay in float32."""
 
-import functools
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -11,6 +9,7 @@ from jaxtyping import Array, Float
 
 # Without this, accelerators would round float32 inputs. It does not slow bfloat16.
 _PRECISION = jax.lax.Precision.HIGHEST
+_MATMUL = "...ik,...kj->...ij"
 
 
 def linear(
@@ -34,7 +33,7 @@ def matmul(a: Float[Array, "*batch inner"], b: Float[Array, "... inner out"], dt
     """`a @ b`, where `b` is one matrix or has the leading axes of `a`."""
     rows = a.reshape(-1, a.shape[-1]) if b.ndim == 2 else a
     if jnp.dtype(dtype) == jnp.float32:
-        product = _product(rows, b, dtype)
+        product = einsum(_MATMUL, rows, b, dtype)
     else:
         product = _rounded_product(rows.astype(jnp.float32), b.astype(jnp.float32), dtype)
     return product.reshape(*a.shape[:-1], b.shape[-1])
@@ -50,13 +49,17 @@ def mask_scores(scores: Float[Array, "*shape"], mask: Array) -> Float[Array, "*s
     return jnp.where(mask, scores, jnp.finfo(jnp.float32).min / 2)
 
 
-_product = functools.partial(einsum, "...ik,...kj->...ij")
+def _product(a: Array, b: Array, dtype: DTypeLike) -> Array:
+    """A CPU's bfloat16 kernel takes only matrices that are stored in rows. With others XLA is slow, or fails."""
+
+    def in_rows(x: Array) -> Array:
+        return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if jax.default_backend() == "cpu" else x
+
+    return in_rows(einsum(_MATMUL, in_rows(a.astype(dtype)), in_rows(b.astype(dtype)), dtype))
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _rounded_product(a: Array, b: Array, dtype: DTypeLike) -> Array:
-    """The backward products take rounded inputs too. JAX's own would be in float32, at half the speed or less."""
-    return _product(a, b, dtype)
+# The backward products take rounded inputs too. JAX's own would be in float32, at half the speed or less.
+_rounded_product = jax.custom_vjp(_product, nondiff_argnums=(2,))
 
 
 def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
@@ -66,15 +69,9 @@ def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, 
 
 def _backward(dtype: DTypeLike, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     (a, b), gradient = inputs, gradient.astype(dtype)
-    of_a = _product(gradient, _in_rows(b.mT), dtype)
     if a.shape[-1] <= gradient.shape[-1]:  # The narrower of the two is transposed.
-        return of_a, _product(_in_rows(a.mT), gradient, dtype)
-    return of_a, _in_rows(_product(_in_rows(gradient.mT), a, dtype)).mT
-
-
-def _in_rows(x: Array) -> Array:
-    """A CPU's fast kernel takes no transposed matrix, so there one is stored anew."""
-    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if jax.default_backend() == "cpu" else x
+        return _product(gradient, b.mT, dtype), _product(a.mT, gradient, dtype)
+    return _product(gradient, b.mT, dtype), _product(gradient.mT, a, dtype).mT
 
 
 _rounded_product.defvjp(_forward, _backward)

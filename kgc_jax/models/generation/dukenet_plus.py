@@ -9,6 +9,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from kgc_jax.config.generation_models import DukeNetPlusConfig
+from kgc_jax.data.matching import rarities, token_counts
+from kgc_jax.data.table import TurnTable
 from kgc_jax.layers.bert import Bert
 from kgc_jax.layers.decoder import Sources, TransformerDecoder
 from kgc_jax.layers.elementwise import dropout, gelu
@@ -18,46 +20,55 @@ from kgc_jax.layers.linear import linear, mask_scores
 from kgc_jax.layers.scorer import pick, unit
 from kgc_jax.models.generation.generator import Generator
 from kgc_jax.models.generation.inputs import Batch, Choice, LogProbs, Matches, Memories, Reads, Terms
-from kgc_jax.models.generation.match_features import Scores, features
+from kgc_jax.models.generation.match_features import Scores, features, past_features
 
-_TRACKER_START = np.array([1.0, 0.5, 0.3, 0.0, 0.3, 0.0, 3.0], np.float32)
-_SHIFTER_START = np.array([2.0, 1.0], np.float32)  # For the query's cosine and BM25.
-_RANK = 16
+_TRACKER_START = (1.0, 0.5, 0.3, 0.0, 0.3, 1.0)  # For the response's matches and the no-knowledge flag.
+_SHIFTER_START = (2.0, 1.0)  # For the query's cosine and BM25.
+_TRACKER_WIDTH, _RANK, _GLIMPSE_DROPOUT = 16, 16, 0.5
+
+
+class _Scorer(nn.Module):
+    """A fixed weighting of the first features, plus a linear term and a hidden layer that both start at zero."""
+
+    width: int
+    start: tuple[float, ...]
+    dropout: float
+
+    @nn.compact
+    def __call__(self, described: Float[Array, "*shape features"], glimpses: Array | float = 0.0) -> Array:
+        hidden = dropout(gelu(linear(self.width, jnp.float32, "hidden")(described) + glimpses), self.dropout)
+        weights = self.param("weights", nn.initializers.zeros, (described.shape[-1] + self.width,))
+        direct, indirect = jnp.split(weights.at[: len(self.start)].add(jnp.array(self.start)), [described.shape[-1]])
+        return (described * direct).sum(axis=-1) + (hidden * indirect).sum(axis=-1)
 
 
 class Tracker(nn.Module):
-    """For each earlier turn, a softmax over its pool that is linear in the response's matches, the query's cosine and
-    the no-knowledge flag."""
+    """For each earlier turn, a softmax over its pool."""
+
+    dropout: float
 
     @nn.compact
     def __call__(self, context: Matches, scores: Scores) -> Float[Array, "batch pool turns-1"]:
-        weights = _TRACKER_START + self.param("weights", nn.initializers.zeros, _TRACKER_START.shape)
-        logits = (scores.responses * weights[:-2]).sum(axis=-1) + weights[-2] * scores.queries[:, :, :-1, 0]
-        logits += weights[-1] * context.no_knowledge[..., None]
+        logits = _Scorer(_TRACKER_WIDTH, _TRACKER_START, self.dropout, name="scorer")(past_features(context, scores))
         return jax.nn.log_softmax(mask_scores(logits, context.conversation.in_pool[:, :-1].mT), axis=1)
 
 
 class Shifter(nn.Module):
-    """A similarity, plus a linear term and a hidden layer that both start at zero. The hidden layer also gets a
-    glimpse of the sentence's and the query's vectors."""
+    """Its hidden layer also gets a glimpse of the sentence's and the query's vectors."""
 
     width: int
     dropout: float
 
     @nn.compact
     def __call__(self, context: Matches, described: Float[Array, "batch pool features"]) -> LogProbs:
-        talk, zeros = context.conversation, nn.initializers.zeros
-
         def glimpse(vectors: Array, name: str) -> Array:
-            seen = dropout(4 * unit(vectors), 0.7 if self.dropout else 0.0)
+            seen = dropout(4 * unit(vectors), _GLIMPSE_DROPOUT if self.dropout else 0.0)
             return linear(self.width, jnp.float32, f"{name}_up")(linear(_RANK, jnp.float32, name, False)(seen))
 
-        hidden = linear(self.width, jnp.float32, "hidden")(described)
-        hidden += glimpse(talk.sentences, "sentence") + glimpse(talk.queries[:, -1:], "query")
-        inputs = jnp.concatenate([described, dropout(gelu(hidden), self.dropout)], axis=-1)
-        learnt = linear(1, jnp.float32, "score", use_bias=False, kernel_init=zeros)(inputs)[..., 0]
-        similarity = (described[..., : len(_SHIFTER_START)] * _SHIFTER_START).sum(axis=-1)
-        return jax.nn.log_softmax(mask_scores(similarity + learnt, talk.in_pool[:, -1]))
+        talk = context.conversation
+        glimpses = glimpse(talk.sentences, "sentence") + glimpse(talk.queries[:, -1:], "query")
+        logits = _Scorer(self.width, _SHIFTER_START, self.dropout, name="scorer")(described, glimpses)
+        return jax.nn.log_softmax(mask_scores(logits, talk.in_pool[:, -1]))
 
 
 class DukeNetPlus(Generator):
@@ -72,14 +83,16 @@ class DukeNetPlus(Generator):
     def setup(self) -> None:
         config = self.config
         self.encoder = Bert(self.bert, self.dropout, self.dtype, self.remat)
-        self.tracker, self.shifter = Tracker(), Shifter(config.scorer_width, self.dropout)
+        self.tracker, self.shifter = Tracker(self.dropout), Shifter(config.scorer_width, self.dropout)
         self.shortlist = self.param("shortlist", lambda _: jnp.arange(min(config.shortlist, self.bert.vocab_size)))
+        self.param("rarity", nn.initializers.ones, (self.bert.vocab_size,))  # The host weights overlaps with it.
         head = FollowingHead(self.dropout, self.dtype, config.copy_bonus)
         self.decoder = TransformerDecoder(config, self.bert.hidden_size, 2, head, self.dropout, self.dtype)
 
     @nn.nowrap
-    def counted_params(self, counts: Int[np.ndarray, " vocabulary"]) -> dict[str, Any]:
-        return {"shortlist": np.argsort(-counts, kind="stable")[: self.config.shortlist].astype(np.int32)}
+    def counted_params(self, train: TurnTable) -> dict[str, Any]:
+        commonest = np.argsort(-token_counts(train.targets, self.bert.vocab_size), kind="stable").astype(np.int32)
+        return {"shortlist": commonest[: self.config.shortlist], "rarity": rarities(train.texts, self.bert.vocab_size)}
 
     def select(self, context: Matches) -> tuple[LogProbs, LogProbs]:
         """Which sentence to use now, and which the last reply used."""

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from kgc_jax.data.packing import Packed
+from kgc_jax.data.table import TurnTable
 from kgc_jax.data.tokenizer import SpecialIds
 from kgc_jax.layers.bert import BertConfig
 from kgc_jax.layers.heads import Distribution, Tokens
@@ -71,8 +71,8 @@ class Generator(nn.Module):
         return {1: "terms"}
 
     @nn.nowrap
-    def counted_params(self, counts: Int[np.ndarray, " vocabulary"]) -> dict[str, Any]:
-        """Parameters that are not learnt, but follow from how often each token occurs in the training responses."""
+    def counted_params(self, train: TurnTable) -> dict[str, Any]:
+        """Parameters that are not learnt, but are counted in the training data."""
         return {}
 
     def generation(self, batch: Batch, memories: Memories) -> Terms:

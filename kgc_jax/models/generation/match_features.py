@@ -33,6 +33,14 @@ class Scores(NamedTuple):
         return cls(*jnp.split(scores, [talk.queries.shape[1]], axis=2))
 
 
+def past_features(context: Matches, scores: Scores) -> Float[Array, "batch pool turns-1 features"]:
+    """For the tracker: the matches with an earlier turn's response come first, and then the no-knowledge flag."""
+    own = jnp.broadcast_to(_of_sentence(context)[:, :, None], (*scores.responses.shape[:-1], 2))
+    queries = scores.queries[:, :, :-1]
+    around = _of_neighbours(context, jnp.stack([queries[..., 0], scores.responses[..., 0]], axis=-1))
+    return jnp.concatenate([scores.responses, own, queries[..., :2], *around], axis=-1)
+
+
 def features(context: Matches, scores: Scores, used: Float[Array, "batch pool turns-1"]) -> Array:
     """`used` is each sentence's probability of having been the knowledge of each earlier turn. The first feature is
     the query's cosine, and the next are its overlaps."""
@@ -59,14 +67,23 @@ def features(context: Matches, scores: Scores, used: Float[Array, "batch pool tu
     of_turn = [earlier == 0, earlier == 1, jnp.log1p(earlier), jnp.log(context.query_length) - 2.5]
     of_turn += [context.query_length <= 2]
     turn = jnp.broadcast_to(jnp.stack(of_turn, axis=-1)[:, None], (*query.shape[:2], len(of_turn)))
-    own = jnp.stack([2 * jnp.log(context.lengths) - 6, 3.0 * context.no_knowledge], axis=-1)
+    own = _of_sentence(context)
     return jnp.concatenate([*words, *tracking, turn, own, *_in_passage(context, query, used[..., -1])], axis=-1)
+
+
+def _of_sentence(context: Matches) -> Float[Array, "batch pool 2"]:
+    return jnp.stack([3.0 * context.no_knowledge, 2 * jnp.log(context.lengths) - 6], axis=-1)
+
+
+def _of_neighbours(context: Matches, values: Float[Array, "batch pool ..."]) -> list[Array]:
+    """Zeros where a sentence has no such neighbour."""
+    values = jnp.concatenate([values, jnp.zeros_like(values[:, :1])], axis=1)
+    return [values[jnp.arange(len(values))[:, None], own] for own in jnp.moveaxis(context.neighbours, -1, 0)]
 
 
 def _in_passage(context: Matches, query: Array, last_used: Float[Array, "batch pool"]) -> list[Array]:
     """A heading foretells the text under it, and talk tends to move on through a passage."""
-    talk, rows = context.conversation, jnp.arange(len(query))[:, None, None]
-    neighbours = query[rows, context.neighbours] * (context.neighbours >= 0)[..., None]
+    talk = context.conversation
     said = unit(jnp.stack([talk.queries[:, -1], talk.responses[:, -1]], axis=1))
     titles = einsum("bpd,bud->bpu", unit(context.titles.vectors), said, jnp.float32) * context.titles.mask[..., None]
     titles = titles.at[..., 1].multiply(talk.present[:, -2, None])
@@ -77,4 +94,4 @@ def _in_passage(context: Matches, query: Array, last_used: Float[Array, "batch p
     bucket = ((context.position - pick(context.position, anchor)[:, None])[..., None] >= _DISTANCES).sum(axis=-1)
     distance = (bucket[..., None] == jnp.arange(len(_DISTANCES) + 1)) & together[..., None]
     sure = 3 * last_used.max(axis=-1)[:, None, None]
-    return [neighbours.reshape(*query.shape[:2], -1), _SCALES[0] * titles, jnp.stack(place, axis=-1), sure * distance]
+    return [*_of_neighbours(context, query), _SCALES[0] * titles, jnp.stack(place, axis=-1), sure * distance]

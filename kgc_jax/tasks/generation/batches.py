@@ -16,6 +16,7 @@ from kgc_jax.tasks.generation.targets import room_for, target_capacity, targets_
 from kgc_jax.tasks.generation.views import Candidates, view_of
 from kgc_jax.training import devices
 from kgc_jax.training.phases import Phase
+from kgc_jax.training.updates import Params
 
 T = TypeVar("T")
 
@@ -39,10 +40,16 @@ class Epoch:
     """One epoch's draw of pools and batches. Each batch's arrays are built when they are asked for."""
 
     def __init__(
-        self, model: Generator, config: GenerationConfig, table: TurnTable, phase: Phase, rng: np.random.Generator
+        self,
+        model: Generator,
+        params: Params,
+        config: GenerationConfig,
+        table: TurnTable,
+        phase: Phase,
+        rng: np.random.Generator,
     ) -> None:
         self._model, self._config, self._table, reads, tuned = model, config, table, model.reads, phase.frozen is False
-        self.view = view_of(model, config.data, table, sample_pools(table, config.data.train_pool_size, rng))
+        self.view = view_of(model, params, config.data, table, sample_pools(table, config.data.train_pool_size, rng))
         turns = shuffle_turns(table, training_turns(table, reads), rng, keep_dialogues=tuned or reads.whole_dialogues)
         self._salt = rng.integers(2**32, dtype=np.uint32)
         self._width = max(map(self.view.width, turns))

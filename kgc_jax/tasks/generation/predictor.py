@@ -31,7 +31,8 @@ _HUGE_POOL = 4096  # Above this, padding costs more than another shape does.
 
 
 class Predictor:
-    def __init__(self, model: Generator, tokenizer: Tokenizer, config: GenerationConfig) -> None:
+    def __init__(self, model: Generator, tokenizer: Tokenizer, config: GenerationConfig, steady: bool = False) -> None:
+        """A `steady` one is for a turn at a time, and keeps to shapes that no message or history changes."""
         search = Search(config.decode, tokenizer.special.bos, tokenizer.special.eos, config.data.response_length)
 
         def choose(params: Params, options: Options) -> Choice:
@@ -49,20 +50,20 @@ class Predictor:
         def score(params: Params, batch: tuple[Memories, Targets]) -> Float[Array, " tokens"]:
             return model.bind({"params": params}).score(*batch)
 
-        self.encoder = FrozenEncoder(model, config.micro_batch_size)
+        self.encoder = FrozenEncoder(model, 1 if steady else config.micro_batch_size)
         self._choose = devices.parallel(choose)
         self._write = devices.parallel(write)
         self._score = devices.parallel(score)
-        self._model, self._tokenizer, self._config = model, tokenizer, config
+        self._model, self._tokenizer, self._config, self._steady = model, tokenizer, config, steady
 
-    def view(self, table: TurnTable) -> View:
-        return view_of(self._model, self._config.data, table)
+    def view(self, params: Params, table: TurnTable) -> View:
+        return view_of(self._model, params, self._config.data, table, steady=self._steady)
 
     def encode(self, params: Params, table: TurnTable, with_states: Indices | None = None) -> Encodings | None:
         """All that is needed to choose, and token states: by default, of the dialogue that the decoder reads."""
         if not self._model.reads.encoder:
             return None
-        view = self.view(table)
+        view = self.view(params, table)
         rows = view.vector_rows()
         if with_states is not None and self._model.reads.response:
             rows = np.concatenate([rows, table.response_rows])
@@ -72,7 +73,7 @@ class Predictor:
         self, params: Params, table: TurnTable, encodings: Encodings | None, turns: Indices | None = None
     ) -> tuple[list[Prediction], float | None]:
         """A prediction for each of `turns`, by default all; and the perplexity of their true responses."""
-        turns, view = np.arange(len(table)) if turns is None else turns, self.view(table)
+        turns, view = np.arange(len(table)) if turns is None else turns, self.view(params, table)
         choices = self._choices(params, view, encodings, turns)
         chosen = np.array([choice.shifted for choice in choices])
 
@@ -122,7 +123,7 @@ class Predictor:
         self, params: Params, table: TurnTable, encodings: Encodings | None, turns: Indices, choices: list[Choice]
     ) -> Callable[[Indices], Memories]:
         """Gives what the replies are written from, for any of `turns` by their places in it."""
-        view, rows = self.view(table), table.sentence_rows[[choice.shifted for choice in choices]]
+        view, rows = self.view(params, table), table.sentence_rows[[choice.shifted for choice in choices]]
         knowledge = self.encoder(params, table.texts, rows, rows) if self._model.reads.knowledge else None
         vectors = None if choices[0].vector is None else np.stack([choice.vector for choice in choices])
         return lambda own: Memories(

@@ -37,7 +37,6 @@ class GenerationTask:
 
     def __init__(self, config: GenerationConfig, encoder: Encoder) -> None:
         self.config, self.tokenizer, self._encoder = config, encoder.tokenizer, encoder
-        self.train: TurnTable | None = None  # It is set before training, since rates and first values may depend on it.
         model = model_class(config.model)(
             config.model, encoder.architecture, self.tokenizer.special, remat=config.remat
         )
@@ -51,14 +50,15 @@ class GenerationTask:
         self.model = model.clone(dropout=config.model.dropout, dtype=training)
         self.inference = model.clone(dtype=devices.compute_dtype(config.dtype, width >= _LARGE_ENCODER))
         self.predictor = Predictor(self.inference, self.tokenizer, config)
+        self._made_up = self.table([Dialogue(id="", turns=[Turn(query="", response="a", gold=[])])])
+        self.train = self._made_up  # The real one is set before training, since rates and first values depend on it.
 
     @functools.cached_property
     def phases(self) -> list[Phase]:
-        examples, fixed = 0, self.model.counted_params(np.zeros(0, int))
-        if self.train:
-            turns = training_turns(self.train, self.model.reads)
-            examples = len(np.unique(self.train.dialogue[turns]) if self.model.reads.whole_dialogues else turns)
-        return schedule(self.model, self.config, sorted(self.param_shapes.keys() - fixed.keys()), examples)
+        turns = training_turns(self.train, self.model.reads)
+        examples = len(np.unique(self.train.dialogue[turns]) if self.model.reads.whole_dialogues else turns)
+        modules = self.param_shapes.keys() - self.model.counted_params(self._made_up).keys()
+        return schedule(self.model, self.config, sorted(modules), examples)
 
     @functools.cached_property
     def param_shapes(self) -> Params:
@@ -66,13 +66,9 @@ class GenerationTask:
 
     def initial_params(self) -> Params:
         """The pretrained encoder, if the model has one, and random values for the rest."""
-        given = {}
+        given = self.model.counted_params(self.train)
         if self.model.reads.encoder == "pretrained":
             given["encoder"] = pretrained_weights(self.config.model.encoder, self.param_shapes["encoder"])
-        if self.train:
-            ids, lengths = self.train.targets
-            counts = np.bincount(ids[np.arange(ids.shape[1]) < lengths[:, None]], minlength=self.model.bert.vocab_size)
-            given |= self.model.counted_params(counts)
         init = jax.jit(lambda key: {name: tree for name, tree in self._init(key).items() if name not in given})
         return init(jax.random.key(self.config.seed)) | given
 
@@ -88,11 +84,12 @@ class GenerationTask:
         return predictions, score(dialogues, predictions, perplexity)
 
     def _init(self, key: jax.Array) -> Params:
-        """Touch every parameter, by computing the loss of one made-up turn."""
-        table, reads = self.table([Dialogue(id="", turns=[Turn(query="", response="a", gold=[])])]), self.model.reads
-        if not reads.dialogue and not reads.encoder:
+        """Touch every parameter, by computing the loss of one turn."""
+        if not (reads := self.model.reads).dialogue and not reads.encoder:
             return {}
-        epoch = Epoch(self.inference, self.config, table, Phase("", range(0), 1, []), np.random.default_rng(0))
+        epoch = Epoch(
+            self.inference, {}, self.config, self._made_up, Phase("", range(0), 1, []), np.random.default_rng(0)
+        )
         texts, batch = jax.tree.map(jax.numpy.asarray, epoch.example())
 
         def touch(model: Generator) -> None:
@@ -118,7 +115,7 @@ class GenerationTraining:
         return self._task.table(self._valid_dialogues)
 
     def epoch(self, phase: Phase, params: Params, rng: np.random.Generator) -> list[Batch]:
-        table, epoch = self._train, self._draw(phase, rng)
+        table, epoch = self._train, self._draw(phase, params, rng)
         if phase.frozen is False:
             self._train_cache = self._valid_cache = None
             return [functools.partial(epoch.unencoded, turns, self._strip_counts(phase)) for turns in epoch.batches]
@@ -134,11 +131,11 @@ class GenerationTraining:
         predictions, perplexity = self._task.predictor(params, self._valid, self._valid_cache)
         return score(self._valid_dialogues, predictions, perplexity, with_meteor=False)
 
-    def _draw(self, phase: Phase, rng: np.random.Generator) -> Epoch:
-        return Epoch(self._task.model, self._task.config, self._train, phase, rng)
+    def _draw(self, phase: Phase, params: Params, rng: np.random.Generator) -> Epoch:
+        return Epoch(self._task.model, params, self._task.config, self._train, phase, rng)
 
     def _first_epochs_counts(self, phase: Phase) -> list[int]:
-        return self._draw(phase, phase.rng(self._task.config.seed, phase.epochs.start)).strip_counts()
+        return self._draw(phase, {}, phase.rng(self._task.config.seed, phase.epochs.start)).strip_counts()
 
 
 def _check_data(train: TurnTable, model: Generator) -> None:

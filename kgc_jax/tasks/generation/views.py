@@ -4,6 +4,7 @@ Nothing here touches a label, or a turn's own response.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,15 @@ from jaxtyping import Int
 from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.knowledge import NEIGHBOURS
 from kgc_jax.data.matching import overlaps
-from kgc_jax.data.packing import pad_rows
+from kgc_jax.data.packing import pad_rows, round_up
 from kgc_jax.data.table import NONE, Indices, TurnTable
 from kgc_jax.layers.heads import Memory
 from kgc_jax.layers.scorer import Pool
 from kgc_jax.models.generation.generator import Generator
-from kgc_jax.models.generation.inputs import Context, Conversation, Joined, Matches
+from kgc_jax.models.generation.inputs import Context, Conversation, Joined, Matches, Reads
 from kgc_jax.tasks.generation.encodings import Rows
+from kgc_jax.training import devices
+from kgc_jax.training.updates import Params
 
 Candidates = Int[np.ndarray, "batch pool"]
 
@@ -31,14 +34,16 @@ class Options(NamedTuple):
     now: Candidates
 
 
+@dataclass(frozen=True, eq=False)
 class View:
-    """For a model that chooses nothing. `pools` are the table's, or samples of them."""
+    """For a model that chooses nothing."""
 
-    def __init__(
-        self, model: Generator, config: GroundedDataConfig, table: TurnTable, pools: Sequence[Indices]
-    ) -> None:
-        self._reads, self._config, self._table, self._pools = model.reads, config, table, pools
-        self._history = model.history
+    _reads: Reads
+    _history: int
+    _config: GroundedDataConfig
+    _table: TurnTable
+    _pools: Sequence[Indices]  # The table's, or samples of them.
+    _rarity: np.ndarray | None
 
     @property
     def dialogue_rows(self) -> Indices:
@@ -114,9 +119,11 @@ class ConversationView(LastTurnView):
     """The options are the sentences of all the latest pools, so a sentence has one place however the pools change."""
 
     def width(self, turn: int) -> int:
-        window, table = [own for own in self._window(np.array([turn]))[0] if own != NONE], self._table
-        whole = _union(table.knowledge.pools[number] for number in set(table.pool_numbers[window].tolist()))
-        return min(len(whole), 1 + sum(len(self._pools[own]) for own in window))
+        """The samples of one pool differ only in their gold sentences."""
+        window, table = [own for own in range(turn - self._history, turn + 1) if own >= 0], self._table
+        window = [own for own in window if table.dialogue[own] == table.dialogue[turn]]
+        sizes = {table.pool_numbers[own]: len(self._pools[own]) for own in window}
+        return min(len(_union(table.pools[own] for own in window)), sum(sizes.values()) + len(window) + 1)
 
     def options(self, turns: Indices, width: int) -> Options:
         window, table = self._window(turns), self._table
@@ -148,9 +155,10 @@ class MatchesView(ConversationView):
             at = options.searchsorted(own[:, 3:]).clip(max=len(options) - 1)
             own[:, 3:] = np.where(options[at] == own[:, 3:], at, NONE)
             places[row, talk.in_pool[row, -1]] = own
+        said = np.hstack([talk.queries.rows, talk.responses.rows])
         context = Matches(
             conversation=talk,
-            overlaps=overlaps(table.texts, talk.sentences.rows, np.hstack([talk.queries.rows, talk.responses.rows])),
+            overlaps=overlaps(table.texts, talk.sentences.rows, said, self._rarity),
             query_length=table.texts.lengths[table.query_rows[turns]],
             lengths=np.where(now == NONE, 2, table.texts.lengths[talk.sentences.rows]),
             no_knowledge=now == table.no_knowledge,
@@ -166,15 +174,22 @@ class MatchesView(ConversationView):
         return self._pool(turn) if current or turn == NONE else self._table.pools[turn]
 
 
-def view_of(model: Generator, config: GroundedDataConfig, table: TurnTable, pools: Sequence[Indices] = ()) -> View:
-    kinds = {
-        None: View,
-        Joined: JoinedView,
-        Context: LastTurnView,
-        Conversation: ConversationView,
-        Matches: MatchesView,
-    }
-    return kinds[model.reads.context](model, config, table, pools or table.pools)
+def view_of(
+    model: Generator,
+    params: Params,
+    config: GroundedDataConfig,
+    table: TurnTable,
+    pools: Sequence[Indices] = (),
+    steady: bool = False,
+) -> View:
+    """Short dialogues get less room for earlier turns, unless the shapes are to stay `steady`."""
+    longest = round_up(np.bincount(table.dialogue).max(), smallest_step=6, steps_per_doubling=4)
+    history = model.history if steady else min(model.history, longest - 1)
+    rarity = np.array(devices.unreplicate(params["rarity"])) if "rarity" in params else None
+    return _VIEWS[model.reads.context](model.reads, history, config, table, pools or table.pools, rarity)
+
+
+_VIEWS = {None: View, Joined: JoinedView, Context: LastTurnView, Conversation: ConversationView, Matches: MatchesView}
 
 
 def _union(pools: Iterable[Indices]) -> Indices:
