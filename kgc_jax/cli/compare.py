@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping
 
-from kgc_jax.cli.flags import location
+from kgc_jax.cli.flags import add_format, location
 
 OVERRIDES = None
 
@@ -11,7 +11,7 @@ OVERRIDES = None
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workdirs", type=location, nargs="+", metavar="DIR")
     parser.add_argument("--split", metavar="NAME", help="default: each test split")
-    parser.add_argument("--format", choices=["terminal", "markdown", "latex", "csv"], default="terminal")
+    add_format(parser)
 
 
 def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:

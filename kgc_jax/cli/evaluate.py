@@ -4,13 +4,11 @@ import argparse
 from collections.abc import Mapping
 
 from kgc_jax.cli import cluster
-from kgc_jax.cli.flags import location, path
+from kgc_jax.cli.flags import EVALUATION_OVERRIDES, add_checkpoint, location, path
 from kgc_jax.cli.tables import print_table
-from kgc_jax.config.schema import EVALUATION_KEYS
-from kgc_jax.errors import UserError
+from kgc_jax.config.keys import check_evaluation_keys
 
-_KEYS = ", ".join(key + "*" * key.endswith(".") for key in EVALUATION_KEYS)
-OVERRIDES = f"--config.KEY=VALUE changes any of {_KEYS}, as in --config.decode.beam_size=4."
+OVERRIDES = EVALUATION_OVERRIDES
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -18,15 +16,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--split", metavar="NAME", help="default: each test split")
     source.add_argument("--data", type=path, metavar="FILE", help="dialogues, with or without labels and responses")
-    parser.add_argument("--checkpoint", default="best", metavar="best|last|STEP", help="default: best")
+    add_checkpoint(parser)
     parser.add_argument("--out", type=location, metavar="DIR", help="default: WORKDIR/eval/SPLIT")
     cluster.add_flags(parser)
 
 
 def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:
-    for key in overrides:
-        if not key.startswith(EVALUATION_KEYS):
-            raise UserError(f"--config.{key} cannot be set for evaluation; these can: {_KEYS}.")
+    check_evaluation_keys(overrides)
     reports = cluster.join(flags)
     from kgc_jax.experiment.evaluate import evaluate
 

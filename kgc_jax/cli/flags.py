@@ -6,14 +6,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from kgc_jax.config.schema import EVALUATION_KEYS_TEXT
 from kgc_jax.errors import UserError
 
 _PREFIX = "--config."
+
+EVALUATION_OVERRIDES = f"--config.KEY=VALUE changes any of {EVALUATION_KEYS_TEXT}, as in --config.decode.beam_size=4."
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def add_checkpoint(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--checkpoint", default="best", metavar="best|last|STEP", help="default: best")
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=["terminal", "markdown", "latex", "csv"], default="terminal")
+
+
+def positive(text: str) -> int:
+    if not 0 < int(text) <= 10**5:
+        raise argparse.ArgumentTypeError("must be from 1 to 100,000")
+    return int(text)
 
 
 def path(text: str) -> Path:

@@ -4,12 +4,23 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from kgc_jax.cli import cluster, compare, data, evaluate, importing, process, study, train
+from kgc_jax.cli import chat, cluster, compare, data, evaluate, export, importing, process, rate, report, study, train
 from kgc_jax.cli.flags import Parser, split_overrides
 from kgc_jax.errors import UserError
 from kgc_jax.stopping import REQUEUE, Stopped
 
-_COMMANDS = {"train": train, "eval": evaluate, "import": importing, "data": data, "compare": compare, "study": study}
+_COMMANDS = {
+    "train": train,
+    "eval": evaluate,
+    "chat": chat,
+    "data": data,
+    "compare": compare,
+    "report": report,
+    "rate": rate,
+    "study": study,
+    "export": export,
+    "import": importing,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,11 +1,12 @@
 """Settings by dotted key, as flags name them: `mle.epochs`."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
 
-from kgc_jax.config.schema import Config
+from kgc_jax.config.schema import EVALUATION_KEYS, EVALUATION_KEYS_TEXT, Config
 from kgc_jax.errors import UserError, suggest
 
 C = TypeVar("C", bound=Config)
@@ -34,7 +35,7 @@ def override(config: C, overrides: Mapping[str, Any]) -> C:
         if isinstance(current[key], tuple) and isinstance(value, str):
             value = [item.strip() for item in value.split(",")]
         section, _, name = key.rpartition(".")
-        (tree[section] if section else tree)[name] = value
+        (tree[section] if section else tree)[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     try:
         return msgspec.convert(tree, type(config), strict=False)
     except msgspec.ValidationError as error:
@@ -44,6 +45,17 @@ def override(config: C, overrides: Mapping[str, Any]) -> C:
         key = where.rstrip("`").partition("[")[0]
         given = f"={overrides[key]}" if key in overrides else ""
         raise UserError(f"--config.{key}{given}: {cause}.") from None
+
+
+def check_evaluation_keys(overrides: Iterable[str]) -> None:
+    for key in overrides:
+        if not key.startswith(EVALUATION_KEYS):
+            raise UserError(f"--config.{key} cannot be set for evaluation; these can: {EVALUATION_KEYS_TEXT}.")
+
+
+def for_evaluation(config: C, overrides: Mapping[str, Any]) -> C:
+    check_evaluation_keys(overrides)
+    return override(config, overrides)
 
 
 def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:

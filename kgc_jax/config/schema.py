@@ -51,3 +51,5 @@ HOW_TO_RUN = ("micro_batch_size", "tuned_micro_batch_size", "remat", "log_every"
 
 EVALUATION_KEYS = ("decode.", "micro_batch_size", "dtype", "seed", "data.path", "data.conversion")
 """Keys, or starts of keys, that a trained model can be evaluated under without becoming another model."""
+
+EVALUATION_KEYS_TEXT = ", ".join(key + "*" * key.endswith(".") for key in EVALUATION_KEYS)

@@ -9,11 +9,9 @@ import numpy as np
 
 from kgc_jax.config.keys import flatten
 from kgc_jax.config.schema import HOW_TO_RUN
-from kgc_jax.data.json_file import read_json, read_records
-from kgc_jax.data.readers.conversions import DEFAULT
-from kgc_jax.data.splits import fingerprint, result_splits
-from kgc_jax.errors import UserError, suggest
+from kgc_jax.data.splits import result_splits
 from kgc_jax.experiment.figures import Samples, mean_and_spread, render
+from kgc_jax.experiment.results import Records, distinct_workdirs, evaluation_settings, read_results
 from kgc_jax.experiment.workdir import Workdir
 from kgc_jax.metrics.significance import interval, paired_p_value
 from kgc_jax.metrics.summary import TurnScores
@@ -36,23 +34,27 @@ class Figure(NamedTuple):
 
 
 def compare(folders: Sequence[str], split: str | None = None) -> list[Figure]:
-    workdirs = [Workdir(path) for path in dict.fromkeys(Workdir(folder).path for folder in folders)]
-    first = workdirs[0]
-    family, copies = family_of(first.config()), first.split_files()
-    figures: list[Figure] = []
-    for name in [split] if split else result_splits(copies):
-        if name not in copies:
-            raise UserError(f"{first.path} has no copy of a split {name}. {suggest(name, copies)}")
-        dialogues = family.read_file(copies[name], DEFAULT)
-        expected, scores = fingerprint({"": dialogues}), {}
-        for label, runs in _by_settings(workdirs, name).items():
-            for run in runs:
-                if _settings(run, name).get("dialogues") != expected:
-                    raise UserError(f"{run.results(name)} was scored on other turns than those of {copies[name]}.")
-            files = (read_records(run.results(name) / "predictions.jsonl") for run in runs)
-            scores[label] = [family.table_scores(dialogues, [line.decode(dict) for line in own]) for own in files]
-        figures += _figures(name, dialogues, scores)
-    return figures
+    runs = distinct_workdirs(folders)
+    names = [split] if split else result_splits(runs[0].split_files())
+    return [figure for name in names for figure in compare_split(runs, name, *read_results(runs, name))]
+
+
+def compare_split(
+    runs: Sequence[Workdir], split: str, dialogues: Dialogues, predictions: Sequence[Records]
+) -> list[Figure]:
+    family = family_of(runs[0].config())
+    scores = {run: family.table_scores(dialogues, own) for run, own in zip(runs, predictions, strict=True)}
+    rows = {label: [scores[run] for run in seeds] for label, seeds in _by_settings(runs, split).items()}
+    return sorted(_figures(split, dialogues, rows), key=lambda figure: list(rows).index(figure.run))
+
+
+def cells(figures: Sequence[Figure]) -> tuple[list[str], list[list[str]]]:
+    """The metrics of one split, and a row for each run. What a model does not have is a dash."""
+    rows: dict[str, dict[str, str]] = defaultdict(dict)
+    for figure in figures:
+        rows[figure.run][figure.metric] = str(figure)
+    metrics = list(dict.fromkeys(name for row in sorted(rows.values(), key=len, reverse=True) for name in row))
+    return metrics, [[run, *(row.get(name, "-") for name in metrics)] for run, row in rows.items()]
 
 
 def table(figures: Sequence[Figure], form: str) -> str:
@@ -61,30 +63,21 @@ def table(figures: Sequence[Figure], form: str) -> str:
         return render(header, [_record(figure) for figure in figures], form)
     tables = []
     for split in dict.fromkeys(figure.split for figure in figures):
-        rows: dict[str, dict[str, str]] = defaultdict(dict)
-        for figure in (figure for figure in figures if figure.split == split):
-            rows[figure.run][figure.metric] = str(figure)
-        metrics = next(iter(rows.values()))
-        tables.append(render([split, *metrics], [[run, *cells.values()] for run, cells in rows.items()], form))
+        metrics, rows = cells([figure for figure in figures if figure.split == split])
+        tables.append(render([split, *metrics], rows, form))
     return "\n\n".join(tables)
-
-
-def _settings(run: Workdir, split: str) -> dict[str, object]:
-    if not (file := run.results(split) / "settings.json").exists():
-        raise UserError(f"{run.path} has no results for {split}; run `kgc eval --split={split}` on it.")
-    return read_json(file, dict)
 
 
 def _by_settings(workdirs: Sequence[Workdir], split: str) -> dict[str, list[Workdir]]:
     """Runs that differ only in their seed, under the first one's name without its number."""
     groups = defaultdict(list)
     for run in workdirs:
-        settings = flatten(run.config()) | _settings(run, split)
+        settings = flatten(run.config()) | evaluation_settings(run, split)
         kept = {k: v for k, v in settings.items() if k not in (*HOW_TO_RUN, "seed", "step", "data.path")}
         groups[str(settings["model.name"]), run.manifest().data or run.path, str(kept)].append(run)
     labelled: dict[str, list[Workdir]] = {}
     for (model, *_), runs in groups.items():
-        name = re.sub(r"[-_.]?(seed)?[-_=]?\d+$", "", runs[0].path.name) if len(runs) > 1 else runs[0].path.name
+        name = re.sub(r"[-_.]?(seed)?[-_=]?\d+$" if len(runs) > 1 else r"-seed0$", "", runs[0].path.name) or model
         note = " (reconstruction)" if model.endswith("reconstruction") else ""
         labelled[f"{runs[0].path if name + note in labelled else name}{note}"] = runs
     return labelled
@@ -92,10 +85,11 @@ def _by_settings(workdirs: Sequence[Workdir], split: str) -> dict[str, list[Work
 
 def _figures(split: str, dialogues: Dialogues, scores: Mapping[str, Sequence[TurnScores]]) -> Iterator[Figure]:
     owners = np.repeat(np.arange(len(dialogues)), [len(dialogue.turns) for dialogue in dialogues])
-    for metric, values in next(iter(scores.values()))[0].items():
+    for metric, values in {name: own for seeds in scores.values() for name, own in seeds[0].items()}.items():
         if not (scored := [turn for turn, value in enumerate(values) if value is not None]):
             continue
-        runs = {run: 100 * np.array([own[metric] for own in seeds], float)[:, scored] for run, seeds in scores.items()}
+        having = {run: [own[metric] for own in seeds] for run, seeds in scores.items() if metric in seeds[0]}
+        runs = {run: 100 * np.array(seeds, float)[:, scored] for run, seeds in having.items()}
         by_turn = {run: own.mean(axis=0) for run, own in runs.items()}
         best, *others = sorted(by_turn, key=lambda run: -by_turn[run].mean())
         for run, own in runs.items():

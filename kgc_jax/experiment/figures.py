@@ -9,6 +9,8 @@ from statistics import fmean, stdev
 
 from tabulate import tabulate
 
+from kgc_jax.data.escaping import for_sheet, for_terminal
+
 Samples = list[float]
 Curves = dict[str, dict[int, Samples]]
 """By label, and then by position along the x axis."""
@@ -24,13 +26,13 @@ def markdown_table(corner: str, rows: Mapping[str, Mapping[str, Samples]]) -> st
 
 
 def render(header: Sequence[str], rows: Sequence[Sequence[str]], form: str) -> str:
-    """Each row starts with a name, which stays text whatever it holds."""
-    names = [repr(row[0])[1:-1] for row in rows]
-    if form == "csv":
-        names = ["'" + name if name.lstrip().startswith(tuple("=+-@")) else name for name in names]
-    elif form == "markdown":
-        names = [re.sub(r"([|<>*_`\[\]])", r"\\\1", name) for name in names]
-    rows = [[name, *row[1:]] for name, row in zip(names, rows, strict=True)]
+    """The header and each row start with a name, which stays text whatever it holds."""
+
+    def escaped(name: str) -> str:
+        name = for_terminal(name)
+        return {"csv": for_sheet(name), "markdown": re.sub(r"([\\|<>*_`\[\]])", r"\\\1", name)}.get(form, name)
+
+    header, *rows = ([escaped(row[0]), *row[1:]] for row in (header, *rows))
     if form == "csv":
         csv.writer(text := io.StringIO(), lineterminator="\n").writerows([header, *rows])
         return text.getvalue().rstrip()

@@ -16,13 +16,20 @@ log = logging.getLogger(__name__)
 
 _PHASES = ("mle", "dual")
 _ADVICE = "Choose another --workdir for a new run."
-_NOT_ARCHITECTURE = ("model.dropout", "model.similarity_start", "model.vectors", "model.update_vectors")
+_NOT_ARCHITECTURE = (
+    "model.dropout",
+    "model.similarity_start",
+    "model.bow_epochs",
+    "model.copy_bonus",
+    "model.vectors",
+    "model.update_vectors",
+)
 
 
 def check_settings(workdir: Workdir, config: Config, progress: Progress | None = None) -> None:
     """Without `progress`, any number of epochs passes."""
     if workdir.manifest().data is None:
-        raise UserError(f"{workdir.path} holds imported weights, not a run. {_ADVICE}")
+        raise UserError(f"{workdir.path} holds imported or exported weights, not a run. {_ADVICE}")
     changed = {k: v for k, v in differences(workdir.config(), config).items() if k not in (*HOW_TO_RUN, "data.path")}
     begun = progress.begun() if progress else {}
     for index, name in enumerate(_PHASES):

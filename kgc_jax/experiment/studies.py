@@ -10,8 +10,7 @@ from typing import Any
 import jax
 
 from kgc_jax.config.files import load_config
-from kgc_jax.config.keys import differences, override
-from kgc_jax.config.selection import SelectionConfig
+from kgc_jax.config.keys import differences, flatten, override
 from kgc_jax.data.splits import read_selection_data, result_splits
 from kgc_jax.experiment.figures import Curves, Samples, markdown_table, plot_curves
 from kgc_jax.experiment.train import train
@@ -30,6 +29,7 @@ MODELS = {
     "dqmemnn": "DQMemNN",
     "hhcn": "HHCN (reconstruction)",
     "sentnet": "SEntNet",
+    "sentnet_plus": "SEntNet+",
 }
 SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
 
@@ -38,7 +38,7 @@ Row = dict[str, Samples]
 
 @dataclass(frozen=True)
 class Run:
-    config: SelectionConfig
+    config: Any
     folder: Path
     results: dict[str, Scores]
 
@@ -66,7 +66,7 @@ class Study:
         rows: dict[str, Row] = {label: {} for label in MODELS.values()}
         for variant in self.variants:
             for model, label in MODELS.items():
-                for run in self._runs(model, variant):
+                for run in self.runs(model, variant):
                     for split, scores in run.results.items():
                         for metric, unit in (("accuracy", "turns"), ("dialogue_accuracy", "dialogues")):
                             rows[label].setdefault(f"{variant} {split}, {unit}", []).append(scores.get(metric) or 0.0)
@@ -80,7 +80,7 @@ class Study:
         for variant in self.variants:
             for origin, source in (("random", ""), ("pretrained", vectors)):
                 for use, update in (("fixed", False), ("updated", True)):
-                    runs = self._runs("sentnet", variant, {"model.vectors": source, "model.update_vectors": update})
+                    runs = self.runs("sentnet", variant, {"model.vectors": source, "model.update_vectors": update})
                     row = rows.setdefault(f"{origin}, {use}", {})
                     row[f"{variant} test"] = [run.accuracy for run in runs]
                     row[f"{variant} words covered"] = [_coverage(source, runs[0])] if source else []
@@ -95,7 +95,7 @@ class Study:
         for variant, curves in panels.items():
             for share in SHARES:
                 for model in ("sentnet", "entnet"):
-                    runs = self._runs(model, variant, {"data.train_share": share})
+                    runs = self.runs(model, variant, {"data.train_share": share})
                     curves.setdefault(MODELS[model], {})[round(100 * share)] = [run.accuracy for run in runs]
                 curves.setdefault("ceiling", {})[round(100 * share)] = _ceilings(runs)
         plot_curves(self.out / "data.png", panels, "training dialogues, %", "test accuracy, %")
@@ -103,23 +103,28 @@ class Study:
         rows = {f"{x}%": {name: curve[x] for name, curve in columns.items()} for x in (round(100 * s) for s in SHARES)}
         return self._write("data", "Dialogues", rows)
 
-    def _runs(self, model: str, variant: str, changes: Mapping[str, Any] | None = None) -> list[Run]:
-        """One a seed, unless the model has no training to seed."""
+    def runs(self, model: str, variant: str, changes: Mapping[str, Any] | None = None) -> list[Run]:
+        """One a seed, unless the model has no training to seed. A setting that only other models have is left out."""
         base, runs = load_config(f"{model}:{variant}"), []
-        trains = base.mle.epochs > 0
-        base = override(
-            base, {k: v for k, v in self.overrides.items() if trains or not k.startswith(("mle.", "model."))}
-        )
+        trains, keys = base.mle.epochs > 0, flatten(base)
+        fitting = {k: v for k, v in self.overrides.items() if k in keys or not k.startswith("model.")}
+        if not trains:
+            fitting = {k: v for k, v in fitting.items() if not k.startswith("mle.")}
+        if keys.get("dual.epochs") == 0:
+            fitting.pop("dual.epochs", None)
+        base = override(base, fitting)
         for seed in range(base.seed, base.seed + (self.seeds if trains else 1)):
             config = override(base, {**(changes or {}), "seed": seed})
             parts = [f"{key}={_short(new)}" for key, (_, new) in differences(base, config).items() if key != "seed"]
-            folder = self.out / "-".join([model, variant, *parts, f"seed{seed}"])
+            folder = self.out / "-".join(filter(None, [model, *variant.split(","), *parts, f"seed{seed}"]))
             runs.append(Run(config, folder, train(config, folder)))
             jax.clear_caches()  # Some thirty runs' compiled programs would use up the process's memory mappings.
         return runs
 
     def _write(self, name: str, corner: str, rows: Mapping[str, Row]) -> str:
-        table = markdown_table(corner, rows)
+        return self.write(name, markdown_table(corner, rows))
+
+    def write(self, name: str, table: str) -> str:
         (self.out / f"{name}.md").write_text(table + "\n", encoding="utf-8")
         return table
 

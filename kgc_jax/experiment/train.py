@@ -78,7 +78,7 @@ def _set_up(workdir: Workdir, config: Config) -> tuple[Setup, State | None]:
     if not config.init_from:
         setup = family.set_up(config, None)
         return setup, State.start(setup.task.initial_params())
-    source = Workdir(config.init_from)
+    source = Workdir.find(config.init_from)
     resuming.check_warm_start(source, config)
     setup = family.set_up(config, source.assets)
     return setup, State.start(_borrowed_params(source, setup.task))
@@ -87,7 +87,7 @@ def _set_up(workdir: Workdir, config: Config) -> tuple[Setup, State | None]:
 def _borrowed_params(source: Workdir, task: Task) -> Params:
     if not task.param_shapes:
         raise UserError("This model has no weights, so init_from does not apply to it.")
-    step, params = Checkpoints(source.checkpoints).params("best", task.param_shapes)
+    step, params = source.weights().params("best", task.param_shapes)
     log.info("Starting from the weights of step %d in %s.", step, source.path)
     return params
 

@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import filelock
 import msgspec
@@ -15,7 +16,9 @@ from kgc_jax.config.selection import SelectionConfig
 from kgc_jax.data.json_file import json_lines, read_json, write_json
 from kgc_jax.data.text_file import any_path, children, is_local, write_whole
 from kgc_jax.errors import UserError
+from kgc_jax.experiment.weights import FILE, ExportedWeights
 from kgc_jax.metrics.summary import Scores
+from kgc_jax.pretrained.hub import fetch
 from kgc_jax.tasks.task import Dialogues, Task
 from kgc_jax.training.checkpoints import Checkpoints
 
@@ -26,7 +29,7 @@ _LOCK = ".lock"
 
 class Manifest(msgspec.Struct):
     format: int
-    data: str | None = None  # The fingerprint of the training data; None for imported weights.
+    data: str | None = None  # The fingerprint of the training data; None for imported or exported weights.
     finished_at: int | None = None  # The last step, once the best checkpoint up to it has been evaluated.
     results: dict[str, Scores] = {}  # What that evaluation gave, by split.
 
@@ -35,6 +38,14 @@ class Workdir:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         """A folder, or a `gs://` URL."""
         self.path = any_path(location)
+
+    @classmethod
+    def find(cls, location: str | os.PathLike[str]) -> Self:
+        """Or an export on huggingface.co. A mistyped folder is not taken for one if its parent exists, or is `runs`."""
+        owner = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", location) if isinstance(location, str) else None
+        if not owner or owner[1] == "runs" or Path(owner[1]).exists():
+            return cls(location)
+        return cls(fetch(owner[0], ["workdir.json", "config.json", "assets/*", FILE], "model"))
 
     @property
     def assets(self) -> Path:
@@ -52,7 +63,12 @@ class Workdir:
         return self.path / "eval" / name
 
     def has_checkpoints(self) -> bool:
-        return self._manifest.exists() and bool(Checkpoints(self.checkpoints).steps())
+        exported = ExportedWeights(self.path).exists()
+        return self._manifest.exists() and (exported or bool(Checkpoints(self.checkpoints).steps()))
+
+    def weights(self) -> Checkpoints | ExportedWeights:
+        exported = ExportedWeights(self.path)
+        return exported if exported.exists() else Checkpoints(self.checkpoints)
 
     def manifest(self) -> Manifest:
         if not self._manifest.exists():
@@ -96,7 +112,7 @@ class Workdir:
             return
         if self.path.is_file():
             raise UserError(f"{self.path} is a file; --workdir names a folder.")
-        for name in ("config.json", "metrics.jsonl", "assets", "checkpoints", "data", "eval"):
+        for name in ("config.json", "metrics.jsonl", "assets", "checkpoints", "data", "eval", FILE):
             if (self.path / name).exists():
                 raise UserError(f"{self.path} is not a workdir, and its {name} would be overwritten.")
 

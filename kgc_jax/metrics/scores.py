@@ -51,10 +51,17 @@ def score(
 
 
 def turn_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> TurnScores:
-    """The metrics that are means over turns, against all references."""
-    answers: list[list[Reference]] = [[turn, *turn.references] for own in dialogues for turn in own.turns]
+    """The metrics that are means over turns: against all references, and if there are several, the turn's own too."""
+    turns = [turn for dialogue in dialogues for turn in dialogue.turns]
     replies = [overlap.normalise(prediction.response) for prediction in predictions]
-    return _hits(answers, predictions) | _overlaps(replies, _references(answers), with_meteor=True)
+
+    def against(answers: list[list[Reference]]) -> TurnScores:
+        return _overlaps(replies, _references(answers), with_meteor=True) | _hits(answers, predictions)
+
+    scores = against([[turn, *turn.references] for turn in turns]) | _tracker_hits(dialogues, predictions)
+    if any(turn.references for turn in turns):
+        scores |= {f"single_{name}": values for name, values in against([[turn] for turn in turns]).items()}
+    return scores
 
 
 def _references(answers: Sequence[Sequence[Reference]]) -> list[list[Words]]:
@@ -68,12 +75,16 @@ def _hits(answers: Sequence[Sequence[Reference]], predictions: Sequence[Predicti
     return {"hit@1": [p.knowledge in right if right else None for p, right in zip(predictions, choices, strict=True)]}
 
 
-def _tracker_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> Scores:
-    before = [turn for dialogue in dialogues for turn in (None, *dialogue.turns[:-1])]
-    hits = [p.tracked in t.right_choices for p, t in zip(predictions, before, strict=True) if t and t.right_choices]
-    if not hits or predictions[0].tracked is None:
+def _tracker_hits(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> TurnScores:
+    if predictions[0].tracked is None:
         return {}
-    return percent("tracker_hit@1", hits) | percent("tracker_hit@1_all", hits + [True] * len(dialogues))
+    before = (turn.right_choices if turn else [] for dialogue in dialogues for turn in (None, *dialogue.turns[:-1]))
+    return {"tracker_hit@1": [p.tracked in own if own else None for p, own in zip(predictions, before, strict=True)]}
+
+
+def _tracker_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction]) -> Scores:
+    hits = [hit for own in _tracker_hits(dialogues, predictions).values() for hit in own if hit is not None]
+    return percent("tracker_hit@1", hits) | percent("tracker_hit@1_all", hits + [True] * len(dialogues) if hits else [])
 
 
 def _overlaps(replies: Sequence[Words], references: Sequence[Sequence[Words]], with_meteor: bool) -> TurnScores:

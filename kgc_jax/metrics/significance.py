@@ -23,3 +23,13 @@ def paired_p_value(ours: Values, theirs: Values) -> float:
     if len(ours) < 2 or np.allclose(ours, theirs):
         return 1.0
     return float(scipy.stats.ttest_rel(ours, theirs).pvalue)
+
+
+def fleiss_kappa(votes: Int[np.ndarray, "items answers"]) -> float | None:
+    """Over the items that several raters have answered; None if there are none, or if all answers are the same."""
+    votes = votes[votes.sum(axis=1) > 1]
+    if not len(votes) or (chance := np.square(votes.sum(axis=0) / votes.sum()).sum()) == 1:
+        return None
+    raters = votes.sum(axis=1)
+    agreement = ((votes * (votes - 1)).sum(axis=1) / (raters * (raters - 1))).mean()
+    return float((agreement - chance) / (1 - chance))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import huggingface_hub
 import jax
 import msgspec
 import numpy as np
@@ -15,6 +14,7 @@ from kgc_jax.data.text_file import read_utf8, write_whole
 from kgc_jax.data.tokenizer import SpecialIds, Tokenizer
 from kgc_jax.errors import UserError, brief
 from kgc_jax.layers.bert import BertConfig
+from kgc_jax.pretrained.hub import fetch
 from kgc_jax.pretrained.tensors import StateDict, Tree
 
 _SMALL_FILES = ["config.json", "tokenizer*", "vocab.txt", "special_tokens_map.json", "added_tokens.json"]
@@ -35,7 +35,7 @@ class Encoder:
 
     @classmethod
     def from_pretrained(cls, name: str) -> Self:
-        path = _fetch(name, _SMALL_FILES) / "config.json"
+        path = fetch(name, _SMALL_FILES, "encoder") / "config.json"
         if (kind := read_json(path, dict).get("model_type", "bert")) != "bert":
             raise UserError(f"The encoder {name} is a {kind} model; only the BERT architecture is supported.")
         architecture = read_json(path, BertConfig)
@@ -65,7 +65,7 @@ def word_piece_table(name: str) -> np.ndarray:
 
 def _read_weights(name: str) -> StateDict:
     for file in _WEIGHT_FILES:
-        if (path := _fetch(name, [file]) / file).exists():
+        if (path := fetch(name, [file], "encoder") / file).exists():
             weights = StateDict.read(path)
             return weights / "bert" or weights
     raise UserError(f"The encoder {name} has no {' or '.join(_WEIGHT_FILES)}.")
@@ -93,17 +93,6 @@ def convert_bert(weights: StateDict) -> Tree:
         },
         "layers": jax.tree.map(lambda *each: np.stack(each), *map(layer, (weights / "encoder.layer").numbered())),
     }
-
-
-def _fetch(name: str, patterns: list[str]) -> Path:
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder
-    try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
-    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
-        raise UserError(
-            f"The encoder {name} is not a folder, and huggingface.co did not supply it ({type(error).__name__})."
-        ) from error
 
 
 def _pretrained_tokenizer(name: str, folder: Path, architecture: BertConfig) -> Tokenizer:

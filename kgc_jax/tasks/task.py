@@ -32,6 +32,8 @@ class Task(Protocol):
     def save(self, folder: Path) -> None:
         """Write its assets: all that it needs besides config and weights, such as a tokenizer."""
 
+    def predict(self, params: Params, dialogues: Dialogues) -> Sequence[Any]: ...
+
     def evaluate(self, params: Params, dialogues: Dialogues) -> tuple[Sequence[Any], Scores]:
         """A prediction for each turn, and their metrics."""
 

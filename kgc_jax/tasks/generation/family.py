@@ -20,7 +20,7 @@ from kgc_jax.tasks.task import Setup
 
 __all__ = ["load", "read_file", "read_splits", "set_up", "table_scores"]
 
-_COLUMNS = ("bleu4", "meteor", "rouge1", "rouge2", "rougeL", "f1", "hit@1")
+_COLUMNS = ("bleu4", "meteor", "rouge1", "rouge2", "rougeL", "f1", "hit@1", "tracker_hit@1")
 
 
 def set_up(config: GenerationConfig, assets: Path | None) -> Setup:
@@ -44,4 +44,4 @@ def read_file(path: Path, conversion: str) -> list[Dialogue]:
 
 def table_scores(dialogues: Sequence[Dialogue], predictions: Sequence[Mapping[str, Any]]) -> TurnScores:
     scores = turn_scores(dialogues, msgspec.convert(predictions, list[Prediction]))
-    return {name: scores[name] for name in _COLUMNS if name in scores}
+    return {name: scores[name] for name in (*_COLUMNS, *(f"single_{own}" for own in _COLUMNS)) if name in scores}

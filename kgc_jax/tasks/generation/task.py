@@ -78,6 +78,11 @@ class GenerationTask:
     def table(self, dialogues: Sequence[Dialogue]) -> TurnTable:
         return build_table(dialogues, self.tokenizer, self.config.data)
 
+    def predict(self, params: Params, dialogues: Sequence[Dialogue]) -> list[Prediction]:
+        table = self.table(dialogues)
+        table.targets.lengths[:] = 0  # Nothing is to be scored.
+        return self.predictor(params, table, self.predictor.encode(params, table))[0]
+
     def evaluate(self, params: Params, dialogues: Sequence[Dialogue]) -> tuple[list[Prediction], Scores]:
         table = self.table(dialogues)
         predictions, perplexity = self.predictor(params, table, self.predictor.encode(params, table))

@@ -68,14 +68,24 @@ class NetworkTask:
     def save(self, folder: Path) -> None:
         write_assets(folder, self.reader)
 
+    @property
+    def facts(self) -> list[str]:
+        return [" ".join(fact) for fact in getattr(self.reader, "facts", ())]
+
+    def knows(self, word: str) -> bool:
+        return word.lower() in self.reader.words.symbols
+
     def table(self, dialogues: Sequence[SelectionDialogue]) -> Table:
         return self.reader.table(dialogues, self.config)
 
     def evaluate(self, params: Params, dialogues: Sequence[SelectionDialogue]) -> tuple[list[Reply], Scores]:
-        predictions = self.predict(params, self.table(dialogues))
+        predictions = self.predict(params, dialogues)
         return predictions, score(dialogues, predictions)
 
-    def predict(self, params: Params, table: Table) -> list[Reply]:
+    def predict(self, params: Params, dialogues: Sequence[SelectionDialogue]) -> list[Reply]:
+        return self.choose(params, self.table(dialogues))
+
+    def choose(self, params: Params, table: Table) -> list[Reply]:
         def batch(inputs: Callable[[Indices], Any], shape: Shape, group: Indices) -> tuple[Any, Any]:
             return inputs(group), table.options(group, shape)
 
@@ -136,7 +146,7 @@ class NetworkTraining:
         return [functools.partial(self._rounds, batch, phase) for batch in batches[:steps]]
 
     def validate(self, params: Params) -> Scores:
-        return score(self._valid_dialogues, self._task.predict(params, self._valid))
+        return score(self._valid_dialogues, self._task.choose(params, self._valid))
 
     def _rounds(self, batch: Indices, phase: Phase) -> list[Labelled]:
         table, shape, count = self._train, self._train.shape(batch), devices.count()

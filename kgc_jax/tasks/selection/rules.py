@@ -22,6 +22,7 @@ class RuleTask:
     config: SelectionConfig
     rule: Q2A | TfIdf
     phases: Sequence[Phase] = ()
+    facts: Sequence[str] = ()
     param_shapes: Params = field(default_factory=dict)
 
     def initial_params(self) -> Params:
@@ -30,6 +31,12 @@ class RuleTask:
     def save(self, folder: Path) -> None:
         write_assets(folder, self.rule)
 
+    def knows(self, word: str) -> bool:
+        return True
+
+    def predict(self, params: Params, dialogues: Sequence[SelectionDialogue]) -> list[Reply]:
+        return self.rule.predict(dialogues)
+
     def evaluate(self, params: Params, dialogues: Sequence[SelectionDialogue]) -> tuple[list[Reply], Scores]:
-        predictions = self.rule.predict(dialogues)
+        predictions = self.predict(params, dialogues)
         return predictions, score(dialogues, predictions)
