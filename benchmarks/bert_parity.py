@@ -23,7 +23,7 @@ def compare(name: str) -> str:
     table = task.table(read_splits(config.data)["test"])
     params = devices.replicate({"encoder": pretrained_weights(name, task.param_shapes["encoder"])})
     rows = table.sentence_rows
-    ours = task.predictor.encode(params, table, rows).memory(rows, config.data.knowledge_length)
+    ours = task.predictor.encoder(params, table.texts, rows, rows).memory(rows, config.data.knowledge_length)
 
     inputs = transformers.AutoTokenizer.from_pretrained(name)(
         table.sentences, max_length=ours.ids.shape[1], truncation=True, padding="max_length", return_tensors="pt"

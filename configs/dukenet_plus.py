@@ -38,7 +38,7 @@ def get_config() -> GenerationConfig:
 def small(config: GenerationConfig) -> None:
     """For a CPU and a few thousand turns: a frozen sentence encoder and a small decoder."""
     presets.shrink(config, decoder_layers=1, decoder_feed_forward=384, shortlist=2048)
-    config.mle.frozen_epochs, config.mle.decoder_rate = ALL_EPOCHS, 5e-4
+    config.mle.frozen_epochs, config.mle.batch_size, config.mle.decoder_rate = ALL_EPOCHS, 16, 3e-4
     config.decode.block_ngrams = 10
 
 

@@ -76,4 +76,4 @@ def assert_same_predictions(ours, theirs):
     assert [(p.response, p.knowledge, p.tracked) for p in ours] == [
         (p.response, p.knowledge, p.tracked) for p in theirs
     ]
-    np.testing.assert_allclose([p.probability for p in ours], [p.probability for p in theirs], atol=1e-5)
+    assert [p.probability for p in ours] == pytest.approx([p.probability for p in theirs], abs=1e-5)

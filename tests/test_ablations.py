@@ -4,7 +4,7 @@ import pytest
 from kgc_jax.config.files import load_config
 from kgc_jax.config.keys import override
 from kgc_jax.errors import UserError
-from kgc_jax.models.generation.dukenet_losses import joint_loss, warm_up_loss
+from kgc_jax.models.generation.dukenet_losses import joint_loss
 from kgc_jax.tasks.generation.task import GenerationTask
 from kgc_jax.training import devices
 from tests.helpers import TINY, micro_batches, whole_batch
@@ -27,7 +27,7 @@ def test_without_the_prior_the_posterior_tracks_and_there_is_no_kl(task, encoder
     model, context = own.model.bind({"params": kept}), batch.context
     loss, parts = joint_loss(model, batch, 0.5)
     assert parts.keys() == {"posterior", "shifter", "generation"}
-    assert loss == pytest.approx(warm_up_loss(model, batch)[0] / 2)
+    assert loss == pytest.approx(sum(model.terms(batch).values()) / 2)
 
     blank = context._replace(pool=context.pool._replace(vectors=0 * context.pool.vectors))
     expected = task.model.bind({"params": weights}).posterior(blank, batch.labels.shifted).argmax(axis=-1)

@@ -51,3 +51,9 @@ def test_help_and_mistyped_flags_import_nothing_slow(flags):
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "kgc_jax.cli.main" in imported
     assert not imported & {"jax", "transformers"}
+
+
+@pytest.mark.parametrize("name", ["tmemnet", "postks"])
+def test_bert_and_a_size_combine_in_either_order(name):
+    config = load_config(f"{name}:demo,bert")
+    assert config == load_config(f"{name}:bert,demo") and config.model.pretrained and config.mle.frozen_epochs > 99

@@ -1,3 +1,4 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,9 +8,13 @@ from kgc_jax.config.files import load_config
 from kgc_jax.data.packing import pack
 from kgc_jax.layers.bert import BertConfig
 from kgc_jax.layers.copy import Mixture
+from kgc_jax.layers.elementwise import dropout
+from kgc_jax.layers.linear import matmul
 from kgc_jax.layers.scorer import Pool, PoolScorer
 from kgc_jax.models.generation.dukenet import DukeNet
-from tests.helpers import micro_batches, whole_batch
+from kgc_jax.pretrained.encoder import Encoder
+from kgc_jax.tasks.generation.task import GenerationTask
+from tests.helpers import flat, micro_batches, whole_batch
 
 
 def test_the_cache_holds_what_each_text_gives_alone(task, weights, params, dialogues):
@@ -69,8 +74,31 @@ def test_a_similarity_start_scores_by_one_states_dot_product(similar_to):
     np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
-def test_the_papers_model_has_the_authors_number_of_parameters():
-    model = DukeNet(load_config("dukenet").model, BertConfig(30522, 768, 12, 12, 3072))
-    ours = sum(leaf.size for leaf in jax.tree.leaves(jax.eval_shape(model.init, jax.random.key(0))))
+def test_the_papers_model_has_the_authors_number_of_parameters(encoder):
+    task = GenerationTask(load_config("dukenet"), Encoder(BertConfig(30522, 768, 12, 12, 3072), encoder.tokenizer))
+    ours = sum(leaf.size for leaf in jax.tree.leaves(task.param_shapes))
     without_effect = (768 * 768 + 768) + 2 * 768 + 3 * 768  # BERT's pooler, a LayerNorm, the sentence-side biases.
     assert round((ours + without_effect) / 1e6, 2) == 183.75
+
+
+@pytest.mark.parametrize("shapes", [((3, 5, 8), (8, 16)), ((7, 16), (16, 1)), ((1, 8), (8, 4)), ((2, 3, 8), (2, 8, 5))])
+def test_a_rounded_product_has_the_gradients_of_an_exact_one(shapes):
+    rng = np.random.default_rng(0)
+    a, b = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    ours, exact = (
+        jax.jit(jax.grad(lambda a, b, dtype=dtype: jnp.square(matmul(a, b, dtype)).sum(), (0, 1)))(a, b)
+        for dtype in (jnp.bfloat16, jnp.float32)
+    )
+    assert 0 < np.abs(flat(ours) - flat(exact)).max() < 0.02 * np.abs(flat(exact)).max()
+
+
+def test_dropout_keeps_its_share_of_elements_each_on_its_own():
+    class Dropped(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            return dropout(x, 0.25), dropout(x, 0.25)
+
+    first, second = Dropped().apply({}, jnp.ones((512, 512)), rngs={"dropout": jax.random.key(0)})
+    assert set(np.unique(first)) == {0, np.float32(4 / 3)} and abs(first.mean() - 1) < 0.005
+    for other in (second, np.roll(first, 1, axis=0), np.roll(first, 1, axis=1), np.roll(first, 128, axis=0)):
+        assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.01

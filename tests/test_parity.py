@@ -129,4 +129,5 @@ def test_an_imported_checkpoint_chooses_and_replies_as_the_authors_model(tmp_pat
 
     for ours, turn in zip(read_lines(tmp_path / "predictions.jsonl"), TURNS, strict=True):
         place = {"dialogue": turn["dialogue"], "turn": turn["turn"]}
+        assert 0 < ours.pop("tracked_probability") <= 1  # The authors' code does not report it.
         assert ours == pytest.approx(place | turn["inference"], abs=1e-4)

@@ -10,9 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kgc_jax.config.files import load_config
+from kgc_jax.config.schema import AdamConfig
+from kgc_jax.data.splits import read_splits
 from kgc_jax.models.generation.dukenet_losses import standardise
 from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
 from kgc_jax.training import devices
+from kgc_jax.training.optimizers import adam
 from kgc_jax.training.updates import Update
 from tests.helpers import EXPECTED, flat, gradients, micro_batches, reference_config, whole_batch
 
@@ -198,3 +202,31 @@ def test_one_huge_pool_does_not_widen_training_batches(task, params, dialogues):
     dialogues[3].knowledge[0].sentences += [f"tea {number}" for number in range(5000)]
     rounds = whole_batch(task, task.phases[0], params, dialogues)
     assert {part.context.pool.mask.shape[1] for part in micro_batches(rounds)} == {32}
+
+
+def test_later_epochs_of_a_training_encoder_need_no_new_shape(encoder):
+    config = reference_config({"data.train_pool_size": 3, "tuned_micro_batch_size": 8, "mle.tuned_batch_size": 16})
+    task, dialogues = GenerationTask(config, encoder), read_splits(load_config("dukenet:demo").data)["train"]
+    training, phase = GenerationTraining(task, task.table(dialogues), dialogues), task.phases[1]
+
+    def shapes(epoch):
+        rounds = (own for batch in training.epoch(phase, {}, phase.rng(0, epoch)) for own in batch())
+        return {str(jax.tree.map(np.shape, own)) for own in rounds}
+
+    first, *later = map(shapes, phase.epochs)
+    assert len(first) > 1 and set().union(*later) <= first
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"warm_up_steps": 2, "decay": "sqrt"}, [0.5, 1, (2 / 3) ** 0.5, 0.5**0.5]),
+        ({"decay": "linear"}, [1, 0.75, 0.5, 0.25]),
+    ],
+)
+def test_the_rate_follows_its_schedule(settings, expected):
+    optimizer = adam(AdamConfig(**settings), 4, 1.0)
+    state = optimizer.init(0.0)
+    for rate in expected:  # Under a steady gradient, Adam's step is its rate.
+        change, state = optimizer.update(jnp.ones(()), state)
+        assert change == pytest.approx(-rate, rel=1e-3)

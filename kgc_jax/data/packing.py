@@ -26,7 +26,7 @@ class Packed(NamedTuple):
     lengths: Int[AnyArray, " slots"]
 
 
-def round_up(count: int, smallest_step: int = 1, steps_per_doubling: int = 1) -> int:
+def round_up(count: float, smallest_step: int = 1, steps_per_doubling: int = 1) -> int:
     """The next of a few sizes, so that few shapes are compiled: 1, 2, 4, 8, ... by default."""
     doubling = 1 << max(int(count) - 1, 1).bit_length() - 1
     step = max(doubling // steps_per_doubling, smallest_step)

@@ -31,7 +31,7 @@ class Templates:
         self.entity_types = np.array([self.types.index(entity.type or "") for entity in self.numbers], np.int32)
         self.slots = pad_rows(([self.numbers[e] for e in own] for own in slots), len(slots), max(map(len, slots)))
 
-        keys = [(parse.template, *(e.type for e in own)) for parse, own in zip(parses, slots, strict=True)]
+        keys = [(parse.template, tuple(e.type for e in own)) for parse, own in zip(parses, slots, strict=True)]
         distinct = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         self.of_candidate = np.array([distinct[key] for key in keys], np.int32)
         self.ngrams = [ngrams_of(key[0]) for key in distinct]

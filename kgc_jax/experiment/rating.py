@@ -58,7 +58,8 @@ def draw_sheets(folders: Sequence[str], out: Path, split: str | None, turns: int
     places = [(dialogue, number) for dialogue in dialogues for number in range(len(dialogue.turns))]
     # The draw's own mark is in each item's name, so a sheet cannot be tallied under another's key.
     mark = hashlib.sha256(msgspec.json.encode([predictions, turns, seed])).hexdigest()
-    rng, items, rows = random.Random(seed), {}, []
+    rng, rows = random.Random(seed), []
+    items: dict[str, Item] = {}
     drawn = rng.sample(range(len(places)), min(turns, len(places)))
     for index, swapped in zip(drawn, rng.sample([n % 2 == 1 for n in range(len(drawn))], len(drawn)), strict=True):
         (dialogue, number), name = places[index], f"item-{mark[:6]}-{len(items) + 1}"
@@ -91,9 +92,9 @@ def tally(key_file: Path, sheets: Sequence[Path], form: str = "terminal") -> str
     if not votes.any():
         raise UserError("The sheets hold no ratings yet.")
     rows = []
-    for criterion, own in zip(CRITERIA, votes, strict=True):
+    for label, own in zip(CRITERIA, votes, strict=True):
         shares, kappa = 100 * own.sum(axis=0) / max(own.sum(), 1), fleiss_kappa(own)
-        rows.append([criterion, *(f"{x:.1f}" for x in shares), str(own.sum()), "" if kappa is None else f"{kappa:.2f}"])
+        rows.append([label, *(f"{x:.1f}" for x in shares), str(own.sum()), "" if kappa is None else f"{kappa:.2f}"])
     return render([" against ".join(key.runs), "win", "tie", "lose", "ratings", "kappa"], rows, form)
 
 

@@ -88,7 +88,7 @@ def _curves(labels: dict[Workdir, str]) -> str | None:
         legend: dict[str, Any] = {}
         for axes, (title, keys) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
             for colour, (run, lines) in enumerate(epochs.items()):
-                phases = defaultdict(list)
+                phases: dict[str, list[tuple[int, float]]] = defaultdict(list)
                 for number, line in enumerate(lines, start=1):
                     phase = ", ".join(line[key] for key in ("phase", "encoder") if key in line)
                     phases[phase] += [(number, line[key]) for key in keys if line.get(key) is not None]

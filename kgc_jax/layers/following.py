@@ -1,5 +1,6 @@
 """An output layer that starts out reading its sentence aloud, and learns where to leave it."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -100,7 +101,7 @@ def _cues(steps: Steps, memory: Memory) -> Array:
 
     same = steps.written[:, :, None] == memory.ids[:, None, :]
     runs = list(itertools.accumulate((shifted(same, back, back + 1) for back in range(_DEPTH)), jnp.logical_and))
-    depth = sum(run.astype(jnp.int8) for run in runs)[turn, column] * memory.mask[turn]
+    depth = functools.reduce(jnp.add, (run.astype(jnp.int8) for run in runs))[turn, column] * memory.mask[turn]
     written, repeats = so_far(same), so_far(same & shifted(same, 1, 1)) & (depth < 3)
     is_next = jax.nn.one_hot(argmax(2 * depth - repeats), depth.shape[-1], dtype=bool) & (depth > 0) & ~repeats
     cues = [depth > 0, depth > 1, is_next, shifted(same, 0, 2)[turn, column], so_far(runs[0]) & ~written]

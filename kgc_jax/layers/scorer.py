@@ -8,14 +8,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from kgc_jax.data.packing import AnyArray
 from kgc_jax.layers.linear import einsum, linear, mask_scores
 
 SIMILARITY_GAIN = 4.0
 
 
 class Pool(NamedTuple):
-    vectors: Float[Array, "batch pool width"]
-    mask: Bool[Array, "batch pool"]
+    vectors: Float[AnyArray, "batch pool width"]
+    mask: Bool[AnyArray, "batch pool"]
 
     def take(self, choice: Int[Array, " batch"]) -> Float[Array, "batch width"]:
         return pick(self.vectors, choice)

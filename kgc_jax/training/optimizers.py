@@ -12,8 +12,8 @@ def adam(config: AdamConfig, steps: int, rate: float) -> optax.GradientTransform
 
     def schedule(done: Array) -> Array:
         warmed = (done + 1) / max(config.warm_up_steps, 1)
-        decay = {"none": 1.0, "sqrt": warmed**-0.5, "linear": jnp.maximum(1 - done / max(steps, 1), 0)}[config.decay]
-        return rate * jnp.minimum(warmed, decay)
+        decays = {"none": jnp.ones(()), "sqrt": warmed**-0.5, "linear": (1 - done / max(steps, 1)).clip(0)}
+        return rate * jnp.minimum(warmed, decays[config.decay])
 
     rates = schedule if config.warm_up_steps or config.decay != "none" else rate
     if config.weight_decay:

@@ -10,6 +10,7 @@ from kgc_jax.data.packing import STRIP_WIDTH, fill_bins, pack, plan_strips, roun
 from kgc_jax.data.sampling import sample_pools, shuffle_turns
 from kgc_jax.data.table import NONE, build_table
 from kgc_jax.data.tokenizer import Texts
+from kgc_jax.tasks.generation.batches import training_turns
 from tests.helpers import reference_config
 
 
@@ -59,7 +60,7 @@ def test_negatives_are_uniform_for_each_turn_and_shared_within_a_dialogue(task):
 def test_an_epoch_has_each_turn_with_something_to_learn_once(task, dialogues, keep_dialogues):
     dialogues[0].turns[2].gold = dialogues[0].turns[3].gold = None
     table = task.table(dialogues)
-    order = shuffle_turns(table, np.random.default_rng(0), keep_dialogues)
+    order = shuffle_turns(table, training_turns(table, task.model.reads), np.random.default_rng(0), keep_dialogues)
     assert sorted(order) == [turn for turn in range(12) if turn != 3] != order.tolist()
     assert (np.count_nonzero(np.diff(table.dialogue[order])) == 3) == keep_dialogues
 

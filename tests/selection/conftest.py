@@ -12,6 +12,7 @@ from kgc_jax.tasks.selection.family import set_up
 SMALL = {
     "sentnet": {"model.width": 6, "model.blocks": 3},
     "entnet": {"model.width": 6, "model.blocks": 3},
+    "sentnet_plus": {"model.width": 6, "model.blocks": 2},
     "dqmemnn": {"model.width": 6, "model.positions": 20},
     "hhcn": {"model.width": 6, "model.character_width": 3, "model.utterance_width": 4, "model.dialogue_width": 5},
 }

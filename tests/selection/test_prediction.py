@@ -12,7 +12,7 @@ from kgc_jax.tasks.selection.network import NetworkTraining
 from kgc_jax.training import devices
 from tests.helpers import flat, gradients
 
-NETWORKS = ["sentnet", "entnet", "dqmemnn", "hhcn"]
+NETWORKS = ["sentnet", "entnet", "dqmemnn", "hhcn", "sentnet_plus"]
 pytestmark = pytest.mark.xdist_group("selection")
 
 
@@ -62,7 +62,7 @@ def test_empty_memories_and_762_results_stay_finite_and_inflate_no_other_batch(m
         return [batch() for batch in NetworkTraining(task, dialogues, odd).epoch(phase, {}, np.random.default_rng(0))]
 
     assert np.isfinite(flat(gradients(phase.updates[0], devices.replicate(params), *batches(odd)))).all()
-    if name != "hhcn":  # It reads no result line.
+    if name not in ("hhcn", "sentnet_plus"):  # Their networks read no result line.
         lines = sorted(rounds[0].inputs.results.words.shape[2] for rounds in batches(usual + odd))
         assert lines == [48, 48, 48, 768]
 

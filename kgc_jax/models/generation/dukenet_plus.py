@@ -110,7 +110,7 @@ class DukeNetPlus(Generator):
 
     def sources(self, memories: Memories) -> Sources:
         """A sentence's frame becomes a reply's, so to copy its end is to stop. Of no knowledge only the start shows."""
-        assert self.special and memories.knowledge and memories.vector is not None
+        assert self.special is not None
         (states, ids, mask), special = memories.knowledge, self.special
         ids = jnp.where(ids == special.sep, special.eos, ids).at[:, 0].set(special.bos)
         mask &= memories.vector[:, None] | (jnp.arange(mask.shape[1]) == 0)

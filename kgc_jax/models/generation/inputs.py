@@ -70,8 +70,8 @@ class Memories(NamedTuple):
     """What a reply is written from."""
 
     query: Memory
-    knowledge: Memory | None = None
-    vector: Float[AnyArray, "batch width"] | None = None  # What the `Choice` has handed on.
+    knowledge: Any = None  # A `Memory`, if the model reads a sentence's tokens.
+    vector: Any = None  # What the `Choice` has handed on.
 
 
 class Targets(NamedTuple):
@@ -104,7 +104,7 @@ class Labels(NamedTuple):
     has_both: Subset
     all_tracked: Bool[AnyArray, "batch pool"]  # Every gold position.
     all_shifted: Bool[AnyArray, "batch pool"]
-    response: Float[AnyArray, "batch width"] | None
+    response: Any  # The true response's vector, if the model reads it.
     has_response: Subset
     tokens: Subset  # Of the targets.
     words: Subset  # The same without end tokens.
@@ -131,7 +131,7 @@ class Choice(NamedTuple):
     probability: Float[AnyArray, " batch"] | None = None
     tracked: Int[AnyArray, " batch"] | None = None
     tracked_probability: Float[AnyArray, " batch"] | None = None
-    vector: Float[AnyArray, "batch width"] | None = None
+    vector: Any = None  # What the decoder is to get besides the sentence.
 
     @staticmethod
     def of(shifted: "LogProbs", tracked: "LogProbs | None" = None) -> "Choice":

@@ -36,7 +36,7 @@ class PostKS(Seq2Seq):
 
     def setup(self) -> None:
         super().setup()
-        self.encoder = GRUEncoder(self.config.width, self.dtype)
+        self.encoder: Any = GRUEncoder(self.config.width, self.dtype)
         self._set_up_heads(self.config.width, similar_to=None)
 
     def _set_up_heads(self, width: int, similar_to: int | None) -> None:
@@ -77,7 +77,6 @@ class PostKS(Seq2Seq):
     def _sample(self, batch: Batch, dialogue: Vector) -> tuple[Terms, LogProbs, Vector]:
         """Draw a sentence from the posterior by straight-through Gumbel-softmax, and predict the response's words."""
         pool, labels, targets = batch.context.pool, batch.labels, batch.targets
-        assert labels.response is not None
         posterior = self.posterior(dialogue, labels.response, pool)
         noise = jax.vmap(lambda key: jax.random.gumbel(key, pool.mask.shape[1:]))(labels.keys())
         soft = jax.nn.softmax((posterior + noise) / _TEMPERATURE)

@@ -65,7 +65,7 @@ class SEntNetPlus(Network):
     def _log_probs(self, turns: Turns, training: bool) -> tuple[Array, Array]:
         """Of each template and each entity. Training leaves out the templates that it lacks, so none is unlearnt."""
         own, width = self.catalogue, self.config.width
-        taught = np.isin(np.arange(len(own.template_ngrams)), own.template[own.taught])
+        taught = jnp.asarray(np.isin(np.arange(len(own.template_ngrams)), own.template[own.taught]))
         table = nn.Embed(self.ngrams, width, embedding_init=SMALL_NORMAL, name="ngrams")
 
         def bag(ids: Any) -> Array:

@@ -13,7 +13,7 @@ from jaxtyping import Int
 from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.knowledge import NEIGHBOURS
 from kgc_jax.data.matching import overlaps
-from kgc_jax.data.packing import pad_rows, round_up
+from kgc_jax.data.packing import AnyArray, pad_rows, round_up
 from kgc_jax.data.table import NONE, Indices, TurnTable
 from kgc_jax.layers.heads import Memory
 from kgc_jax.layers.scorer import Pool
@@ -23,7 +23,7 @@ from kgc_jax.tasks.generation.encodings import Rows
 from kgc_jax.training import devices
 from kgc_jax.training.updates import Params
 
-Candidates = Int[np.ndarray, "batch pool"]
+Candidates = Int[AnyArray, "batch pool"]
 
 
 class Options(NamedTuple):
@@ -134,8 +134,8 @@ class ConversationView(LastTurnView):
             for step, turn in enumerate(own):
                 in_pool[row, step, _places(options, self._members(turn, current=turn == own[-1]))] = True
         queries, responses = table.said(window)
-        said: list[Any] = [Rows(queries), Rows(responses[:, :-1]), self.sentences(now)]
-        return Options(Conversation(*said, in_pool, window != NONE), now, now)
+        talk = Conversation(Rows(queries), Rows(responses[:, :-1]), self.sentences(now), in_pool, window != NONE)
+        return Options(talk, now, now)
 
     def _members(self, turn: int, current: bool) -> Indices:
         return self._pool(turn)
@@ -165,7 +165,7 @@ class MatchesView(ConversationView):
             passage=places[..., 0],
             position=places[..., 1],
             neighbours=places[..., 3:],
-            titles=Pool(Rows(places[..., 2]), places[..., 2] != NONE),  # type: ignore[arg-type]
+            titles=Pool(Rows(places[..., 2]), places[..., 2] != NONE),
         )
         return Options(context, now, now)
 
