@@ -1,11 +1,12 @@
 """The work that the DukeNet authors' code does for a turn. It pads every text and pool, so any ids cost the same."""
 
-import time
 from collections.abc import Callable
 
 import torch
 import transformers
 from torch import nn
+
+from benchmarks.pytorch import timed
 
 QUERY, SENTENCE, REPLY, USUAL_REPLY = 50, 34, 61, 28
 TRAINING_POOL, TEST_POOL = 32, 128
@@ -33,7 +34,7 @@ class Layer(nn.Module):
 class PaddedDukeNet(nn.Module):
     def __init__(self, encoder: str) -> None:
         super().__init__()
-        self.bert = transformers.BertModel.from_pretrained(encoder)
+        self.bert = transformers.BertModel.from_pretrained(encoder).to(torch.get_default_device())
         width, self.words = self.bert.config.hidden_size, self.bert.config.vocab_size
         self.layers = nn.ModuleList(Layer(width) for _ in range(5))
         self.scorers, self.asks, self.keys = (
@@ -85,16 +86,14 @@ class PaddedDukeNet(nn.Module):
             prefix = torch.cat([prefix, self.write(prefix, memories, one_hot)[:, -1:].argmax(-1)], 1)
 
 
-def seconds_per_turn(encoder: str, autocast: bool, turns: int = 2) -> dict[str, float]:
-    """Adam's step is timed apart, and shared among the turns of the authors' batch."""
-    model = PaddedDukeNet(encoder)
-    adam = torch.optim.Adam(model.parameters(), 2e-5)
+def seconds_per_turn(encoder: str, autocast: bool) -> dict[str, float]:
+    """A GPU gets the authors' batches. A CPU gains nothing from them and gets two turns, with Adam's step timed apart
+    and shared among the turns of their batch."""
+    model, gpu = PaddedDukeNet(encoder), torch.cuda.is_available()
+    adam, large = torch.optim.Adam(model.parameters(), 2e-5), FROZEN_BATCH if gpu else 2
 
-    def timed(job: Callable[[], object]) -> float:
-        started = time.perf_counter()
-        with torch.autocast("cpu", enabled=autocast):
-            job()
-        return time.perf_counter() - started
+    def per_turn(job: Callable[[int], object], turns: int) -> float:
+        return min(timed(lambda: job(turns), autocast) for _ in range(3 if gpu else 1)) / turns
 
     def step() -> None:
         nn.utils.clip_grad_norm_(model.parameters(), 0.4)
@@ -102,17 +101,17 @@ def seconds_per_turn(encoder: str, autocast: bool, turns: int = 2) -> dict[str, 
 
     def training(batch: int) -> float:
         adam.zero_grad()
-        gradients = timed(lambda: model.loss(turns).backward()) / turns
+        gradients = per_turn(lambda turns: model.loss(turns).backward(), min(batch, large))
         step()  # The first one makes Adam's state.
         return gradients + timed(step) / batch
 
     model.train().bert.requires_grad_(False)
-    timed(lambda: model.choose(1, 4))
+    timed(lambda: model.choose(1, 4), autocast)
     seconds = {"frozen": training(FROZEN_BATCH)}
-    seconds["dual"] = seconds["frozen"] + 2 * timed(lambda: model.choose(turns, TRAINING_POOL)) / turns
+    seconds["dual"] = seconds["frozen"] + 2 * per_turn(lambda turns: model.choose(turns, TRAINING_POOL), large)
     model.bert.requires_grad_(True)
     seconds["tuned"] = training(TUNED_BATCH)
     if not autocast:
         with torch.no_grad():
-            seconds["evaluation"] = timed(lambda: model.eval().answer(turns)) / turns
+            seconds["evaluation"] = per_turn(model.eval().answer, large)
     return seconds

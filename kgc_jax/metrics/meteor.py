@@ -1,10 +1,11 @@
 """NLTK's METEOR, with WordNet 3.0 from NLTK's data or from Debian's package."""
 
+import contextlib
 import functools
 import io
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,14 +22,38 @@ DEBIAN_WORDNET = Path("/usr/share/wordnet")
 _LEXICOGRAPHER_FILES = 45
 
 
-class _DebianWordNet(WordNetCorpusReader):
+class _Index(dict[str, dict[str, list[int]]]):
+    """Each lemma's synsets by part of speech. A line of the index files is parsed when its lemma is first wanted."""
+
+    def __init__(self, files: Mapping[str, str]) -> None:
+        self._lines = {pos: {own.partition(" ")[0]: own for own in text.splitlines()} for pos, text in files.items()}
+        self._lines["s"] = self._lines["a"]  # Satellites are listed among the adjectives.
+
+    def __contains__(self, lemma: object) -> bool:
+        return isinstance(lemma, str) and bool(lemma) and bool(self[lemma])
+
+    def __missing__(self, lemma: str) -> dict[str, list[int]]:
+        found = {pos: lines[lemma].split() for pos, lines in self._lines.items() if lemma in lines}
+        self[lemma] = {pos: [int(offset) for offset in fields[-int(fields[2]) :]] for pos, fields in found.items()}
+        return self[lemma]
+
+
+class _WordNet(WordNetCorpusReader):
+    """NLTK's reader, without the seconds that it spends on what METEOR never reads."""
+
     def open(self, file: str) -> Any:
-        if file == "lexnames":  # Debian leaves out these labels of topics, which METEOR never reads.
+        if file == "lexnames":  # Debian leaves out these labels of topics.
             return io.StringIO("".join(f"{number} topic{number} 0\n" for number in range(_LEXICOGRAPHER_FILES)))
         return super().open(file)
 
     def map_wn(self, version: str = "wordnet") -> None:
         """Only other languages need a map between versions."""
+
+    def _scan_satellites(self) -> None:
+        """Only the numbers in their names depend on this."""
+
+    def _load_lemma_pos_offset_map(self) -> None:
+        self._lemma_pos_offset_map = _Index({pos: self.raw(f"index.{name}") for pos, name in self._FILEMAP.items()})
 
 
 @functools.cache
@@ -44,13 +69,12 @@ def load_meteor() -> Callable[[Sequence[Words], Words], float] | None:
     )
 
 
-def _find_wordnet() -> Any:
-    try:
-        nltk.corpus.wordnet.ensure_loaded()
-    except LookupError:
-        if not (DEBIAN_WORDNET / "data.noun").exists():
-            return None
+def _find_wordnet() -> _WordNet | None:
+    if str(DEBIAN_WORDNET) not in nltk.data.path:
         nltk.data.path.append(str(DEBIAN_WORDNET))  # NLTK reads only from folders on this list.
-        with warnings.catch_warnings(action="ignore"):  # That there are no other languages.
-            return _DebianWordNet(str(DEBIAN_WORDNET), None)
-    return nltk.corpus.wordnet
+    roots = [str(DEBIAN_WORDNET)] if (DEBIAN_WORDNET / "data.noun").exists() else []
+    for name in ("corpora/wordnet", "corpora/wordnet.zip/wordnet/"):
+        with contextlib.suppress(LookupError):
+            roots.insert(0, nltk.data.find(name))
+    with warnings.catch_warnings(action="ignore"):  # That there are no other languages.
+        return _WordNet(roots[0], None) if roots else None

@@ -6,10 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.proto.summary_pb2 import Summary
-
 from kgc_jax.data.json_file import json_lines, read_records
 from kgc_jax.data.text_file import is_local, write_whole
 from kgc_jax.training import hosts
@@ -30,6 +26,10 @@ class RunLog:
 
     def __init__(self, folder: Path, step: int) -> None:
         """Open the log of a run that goes on from `step`. Later lines describe lost work, and are dropped."""
+        from tensorboardX import event_file_writer  # It imports PyTorch if it can, and only training needs it.
+        from tensorboardX.proto import event_pb2
+
+        self._event_type = event_pb2.Event
         self._path, self._flushed = folder / METRICS_FILE, time.monotonic()
         self._lines = {(line["kind"], line["step"]): line for line in read_curves(folder) if line["step"] <= step}
         self._events, self._board = None, folder / "tensorboard"
@@ -38,13 +38,13 @@ class RunLog:
             self._board.mkdir(exist_ok=True)
             prefix = Path(self._staging.name if self._staging else self._board, "events")
             # SummaryWriter would write from a thread whose death, on a full disk, blocks its caller for ever.
-            self._events = EventsWriter(str(prefix), f".{time.time_ns()}")
-            self._event(step + 1, session_log=SessionLog(status=SessionLog.START))
+            self._events = event_file_writer.EventsWriter(str(prefix), f".{time.time_ns()}")
+            self._event(step + 1, session_log={"status": "START"})
 
     def write(self, kind: str, step: int, values: Mapping[str, Any]) -> None:
         self._lines[kind, step] = {"kind": kind, "step": step, **values}
         numbers = {f"{kind}/{name}".replace("@", "_at_"): v for name, v in values.items() if isinstance(v, float)}
-        self._event(step, summary=Summary(value=[Summary.Value(tag=t, simple_value=v) for t, v in numbers.items()]))
+        self._event(step, summary={"value": [{"tag": tag, "simple_value": value} for tag, value in numbers.items()]})
         if time.monotonic() - self._flushed > _FLUSH_SECONDS:
             self.flush()
 
@@ -65,4 +65,4 @@ class RunLog:
 
     def _event(self, step: int, **content: Any) -> None:
         if self._events:
-            self._events.write_event(Event(wall_time=time.time(), step=step, **content))
+            self._events.write_event(self._event_type(wall_time=time.time(), step=step, **content))

@@ -25,8 +25,8 @@ FILES = {
         ],
     ),
     "a.md": (
-        "---\nauthor: me\n---\n# Tea\n\nIt is **hot** &amp; [cheap](x.html).\nRun `brew`.\n\n```\ncode\n```\n\n## Prices\n\n"
-        "| kind | price |\n| --- | --- |\n| green | 3 |\n",
+        "---\nauthor: me\n---\n# Tea\n\nIt is **hot** &amp; [cheap](x.html).\nRun `brew`.\n\n```\ncode\n```\n\n"
+        "## Prices\n\n| kind | price |\n| --- | --- |\n| green | 3 |\n",
         [("Tea", ["It is hot & cheap.", "Run brew."]), ("Prices", ["green, 3"])],
     ),
     "a.jsonl": (
