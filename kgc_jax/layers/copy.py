@@ -49,7 +49,7 @@ class Pointer(nn.Module):
     def __call__(
         self, states: Float[Array, "tokens width"], layout: Ragged, memory: Memory, keys: Array
     ) -> tuple[Float[Array, "tokens source"], Float[Array, "tokens width"]]:
-        scores = self.score(jnp.tanh(self.query(states)[:, None] + keys[layout.turn]))[..., 0]
+        scores = self.score(jnp.tanh(self.query(states)[:, None] + layout.per_token(keys)))[..., 0]
         weights = jax.nn.softmax(mask_scores(scores, memory.mask[layout.turn]))
         return weights, layout.flatten(matmul(layout.spread(weights), memory.states, self.dtype))
 

@@ -49,12 +49,26 @@ class Distribution(Protocol):
     def log_probs(self) -> Float[Array, "tokens vocabulary"]: ...
 
 
+def _log_prob_and_residuals(logits: Array, ids: Array) -> tuple[Array, tuple[Array, Array, Array]]:
+    normaliser = jax.nn.logsumexp(logits, axis=-1, keepdims=True)
+    return (jnp.take_along_axis(logits, ids[:, None], axis=-1) - normaliser)[:, 0], (logits, normaliser, ids)
+
+
+def _log_prob_gradient(residuals: tuple[Array, Array, Array], gradient: Array) -> tuple[Array, None]:
+    """In one pass over the logits, where JAX's own would make several."""
+    logits, normaliser, ids = residuals
+    return gradient[:, None] * ((jnp.arange(logits.shape[-1]) == ids[:, None]) - jnp.exp(logits - normaliser)), None
+
+
+_log_prob = jax.custom_vjp(lambda logits, ids: _log_prob_and_residuals(logits, ids)[0])
+_log_prob.defvjp(_log_prob_and_residuals, _log_prob_gradient)
+
+
 class Softmax(NamedTuple):
     logits: Float[Array, "tokens vocabulary"]
 
     def log_prob(self, ids: Int[Array, " tokens"]) -> Float[Array, " tokens"]:
-        chosen = jnp.arange(self.logits.shape[-1]) == ids[:, None]
-        return jnp.where(chosen, self.logits, 0).sum(-1) - jax.nn.logsumexp(self.logits, axis=-1)
+        return _log_prob(self.logits, ids)
 
     def log_probs(self) -> Float[Array, "tokens vocabulary"]:
         return jax.nn.log_softmax(self.logits)
