@@ -20,7 +20,7 @@ from tests.helpers import flat, micro_batches, whole_batch
 def test_the_cache_holds_what_each_text_gives_alone(task, weights, params, dialogues):
     table = task.table(dialogues)
     rows = np.arange(len(table.texts.lengths))
-    cache = task.predictor.encode(params, table, rows[::2])
+    cache = task.predictor.encoder(params, table.texts, rows, rows[::2])
     encode = jax.jit(lambda texts: task.model.apply({"params": weights}, texts, method=DukeNet.encode))
     for row in rows:
         states, pooled = encode(pack(table.texts, [[row]], 1)[0])

@@ -205,7 +205,7 @@ def test_one_huge_pool_does_not_widen_training_batches(task, params, dialogues):
 
 
 def test_later_epochs_of_a_training_encoder_need_no_new_shape(encoder):
-    config = reference_config({"data.train_pool_size": 3, "tuned_micro_batch_size": 8, "mle.tuned_batch_size": 16})
+    config = reference_config({"data.train_pool_size": 8, "tuned_micro_batch_size": 16, "mle.tuned_batch_size": 16})
     task, dialogues = GenerationTask(config, encoder), read_splits(load_config("dukenet:demo").data)["train"]
     training, phase = GenerationTraining(task, task.table(dialogues), dialogues), task.phases[1]
 

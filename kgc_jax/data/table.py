@@ -92,8 +92,10 @@ def build_table(
     pool_numbers = np.zeros(len(turns), int)
     if knowledge is None:
         by_turn = [dialogue.pool(turn) for dialogue in dialogues for turn in dialogue.turns]
-        _, first, pool_numbers = np.unique(list(map(id, by_turn)), return_index=True, return_inverse=True)
-        knowledge = index_knowledge([by_turn[turn] for turn in first], tokenizer, config)
+        distinct = {id(pool): pool for pool in by_turn}
+        place = {key: number for number, key in enumerate(distinct)}
+        pool_numbers[:] = [place[id(pool)] for pool in by_turn]
+        knowledge = index_knowledge(list(distinct.values()), tokenizer, config)
 
     queries, responses = [turn.query for turn in turns], [turn.response or "" for turn in turns]
     texts = tokenizer.utterances(["", *queries, *responses], config.query_length)

@@ -21,7 +21,8 @@ def random_texts(lengths):
 def test_each_distinct_text_has_one_row(task, dialogues):
     once = task.table(dialogues)
     twice = task.table(dialogues + dialogues)
-    assert len(np.unique(once.texts.ids, axis=0)) == len(once.texts.ids) == len(twice.texts.ids)
+    assert all(len(np.unique(own.ids, axis=0)) == len(own.ids) for own in (once.knowledge.texts, once.utterances))
+    assert len(once.texts.ids) == len(twice.texts.ids)
 
 
 def test_special_tokens_in_users_text_stay_text(encoder):

@@ -20,7 +20,7 @@ def prepare(monkeypatch, tmp_path, encoder):
             reference_config({"data.path": str(tmp_path)} | (changes or {})).data, encoder.tokenizer
         )
         assert len(result.train.pools) == 24
-        return msgspec.msgpack.encode(result, enc_hook=prepared._from_array), not result.train.gold.flags.writeable
+        return msgspec.msgpack.encode(result, enc_hook=prepared._from_array), not result.train.identity.flags.writeable
 
     return run
 
