@@ -32,6 +32,7 @@ def get_config() -> GenerationConfig:
             weight_decay=0.1,
         ),
         clip_norm=5.0,
+        best_by=("hit@1", "perplexity"),  # Perplexity reflects the choice too, and varies less than F1 does.
     )
 
 
