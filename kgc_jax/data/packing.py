@@ -33,9 +33,9 @@ def round_up(count: float, smallest_step: int = 1, steps_per_doubling: int = 1) 
     return max(-(-int(count) // step), 1) * step
 
 
-def plan_strips(texts: Texts, rows: Indices) -> list[list[int]]:
+def plan_strips(texts: Texts, rows: Indices, width: int = STRIP_WIDTH) -> list[list[int]]:
     """Share out the rows among strips, always adding the longest text that still fits."""
-    width = _strip_width(texts)
+    width = max(width, texts.ids.shape[1])
     waiting: list[list[int]] = [[] for _ in range(texts.ids.shape[1] + 1)]
     for row, length in zip(rows.tolist(), texts.lengths[rows].tolist(), strict=True):
         waiting[length].append(row)
@@ -51,9 +51,9 @@ def plan_strips(texts: Texts, rows: Indices) -> list[list[int]]:
     return strips
 
 
-def pack(texts: Texts, strips: Sequence[list[int]], count: int) -> tuple[Packed, Indices]:
+def pack(texts: Texts, strips: Sequence[list[int]], count: int, width: int = STRIP_WIDTH) -> tuple[Packed, Indices]:
     """`count` strips, the last of them empty if need be, and the row in each slot (or NONE)."""
-    width = _strip_width(texts)
+    width = max(width, texts.ids.shape[1])
     rows = pad_rows(strips, count, TEXTS_PER_STRIP)
     lengths = np.where(rows == NONE, 0, texts.lengths[rows])
     starts = (np.cumsum(lengths, axis=1) - lengths + width * np.arange(count)[:, None]).ravel()
@@ -107,7 +107,3 @@ def fill_bins(groups: Iterable[Indices], weights: Indices, most_items: int, most
             bins[-1] += piece
             load += weight
     return [np.array(items) for items in bins if items]
-
-
-def _strip_width(texts: Texts) -> int:
-    return max(STRIP_WIDTH, texts.ids.shape[1])

@@ -4,7 +4,16 @@ import tempfile
 
 import numpy as np
 
-from kgc_jax.data.packing import TEXTS_PER_STRIP, Packed, pack, pad_rows, plan_strips, round_up, token_places
+from kgc_jax.data.packing import (
+    STRIP_WIDTH,
+    TEXTS_PER_STRIP,
+    Packed,
+    pack,
+    pad_rows,
+    plan_strips,
+    round_up,
+    token_places,
+)
 from kgc_jax.data.table import NONE, Indices
 from kgc_jax.data.tokenizer import Texts
 from kgc_jax.models.generation.generator import Generator
@@ -17,22 +26,27 @@ _TURNS_PER_STRIP = 4  # The activations of one strip take about as much memory a
 
 
 class FrozenEncoder:
-    def __init__(self, model: Generator, micro_batch_size: int) -> None:
+    def __init__(self, model: Generator, micro_batch_size: int | None) -> None:
+        """Without a size it takes one narrow strip at a time, which is quickest for a text or two."""
+
         def encode(params: Params, texts: Packed) -> Encodings:
             return Encodings.of(texts, *model.bind({"params": params}).encode(texts))
 
         self._encode = devices.parallel(encode)
-        self._most_strips = -(-micro_batch_size // _TURNS_PER_STRIP)
+        self._most_strips = -(-(micro_batch_size or 1) // _TURNS_PER_STRIP)
+        self._width = STRIP_WIDTH if micro_batch_size else 0
 
     def __call__(self, params: Params, texts: Texts, rows: Indices, with_states: Indices) -> Encodings:
         """Pooled vectors for `rows`, and token states too for `with_states`.
 
         Token states can outgrow memory, so they go to a file that is mapped and that vanishes with the process.
         """
-        strips = plan_strips(texts, np.union1d(rows, with_states))
+        strips = plan_strips(texts, np.union1d(rows, with_states), self._width)
         count = min(self._most_strips, round_up(-(-len(strips) // devices.count())))
         packs = [strips[start : start + count] for start in range(0, len(strips), count)]
-        results = devices.map_batches(self._encode, params, lambda plan: pack(texts, plan, count)[0], packs)
+        results = devices.map_batches(
+            self._encode, params, lambda plan: pack(texts, plan, count, self._width)[0], packs
+        )
 
         pooled = np.zeros((0, 0), np.float32)
         starts, lengths = np.zeros((2, len(texts.lengths)), np.int64)

@@ -50,7 +50,7 @@ class Predictor:
         def score(params: Params, batch: tuple[Memories, Targets]) -> Float[Array, " tokens"]:
             return model.bind({"params": params}).score(*batch)
 
-        self.encoder = FrozenEncoder(model, 1 if steady else config.micro_batch_size)
+        self.encoder = FrozenEncoder(model, None if steady else config.micro_batch_size)
         self._choose = devices.parallel(choose)
         self._write = devices.parallel(write)
         self._score = devices.parallel(score)
