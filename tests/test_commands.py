@@ -47,12 +47,6 @@ def test_a_finished_run_says_so_and_changes_nothing(command, moved, data, tmp_pa
     assert (moved / "metrics.jsonl").read_text() == before
 
 
-def test_the_last_phase_can_be_extended(command, finished, moved):
-    assert main(command(moved, {"dual.epochs": 3})) == 0
-    assert epochs(moved)[:-1] == epochs(finished)
-    assert epochs(moved)[-1]["step"] == Workdir(moved).manifest().finished_at == 12
-
-
 @pytest.mark.parametrize(
     "change", [{"seed": 1, "clip_norm": 1}, {"mle.epochs": 4}, {"dual.epochs": 1}, {"dual.epochs": 0}]
 )
@@ -60,6 +54,16 @@ def test_a_changed_config_is_refused_by_key(capsys, command, finished, moved, ch
     message = refusal(capsys, command(moved, change))
     assert all(f"{key} was" in message for key in change) and message.count(" was ") == len(change)
     assert Workdir(moved).config() == Workdir(finished).config()
+
+
+def test_the_last_phase_can_be_extended_even_without_the_settings_that_came_after_format_1(command, finished, moved):
+    config = json.loads((moved / "config.json").read_text())
+    for section, keys in (("data", "context_length passages"), ("mle", "warm_up_steps decay beta2 weight_decay")):
+        config[section] = {key: value for key, value in config[section].items() if key not in keys.split()}
+    (moved / "config.json").write_text(json.dumps(config))
+    assert main(command(moved, {"dual.epochs": 3})) == 0
+    assert epochs(moved)[:-1] == epochs(finished)
+    assert epochs(moved)[-1]["step"] == Workdir(moved).manifest().finished_at == 12
 
 
 def test_changed_data_is_refused(capsys, command, moved, data, tmp_path):

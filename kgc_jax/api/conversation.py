@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kgc_jax.data.dialogue import Passage
+from kgc_jax.errors import UserError
 
 Source = str | os.PathLike[str] | Iterable[str | Passage] | None
 """A file or folder; or sentences and passages; or, for a model that chooses from a list, lines of facts."""
@@ -28,7 +29,7 @@ class Reply:
 class Knowledge(ABC):
     """What a model's replies draw on, read and encoded once. `Model.read` makes it, for that model alone."""
 
-    def __init__(self, owner: object) -> None:
+    def __init__(self, owner: Any) -> None:
         self.owner = owner
 
     @abstractmethod
@@ -49,7 +50,7 @@ class Conversation:
         self._knowledge = knowledge
         self._turns: list[Any] = []
         for message, response in history:
-            self._turns.append(knowledge.turn(self._turns, message, response))
+            self._turns.append(self._next(message, response))
 
     @property
     def history(self) -> list[tuple[str, str]]:
@@ -61,6 +62,12 @@ class Conversation:
         return bool(self._turns) and self._knowledge.has_results_for(self._turns[-1].response or "")
 
     def say(self, message: str) -> Reply:
-        reply = self._knowledge.reply([*self._turns, self._knowledge.turn(self._turns, message, None)])
-        self._turns.append(self._knowledge.turn(self._turns, message, reply.response))
+        reply = self._knowledge.reply([*self._turns, self._next(message, None)])
+        self._turns.append(self._next(message, reply.response))
         return reply
+
+    def _next(self, message: str, response: str | None) -> Any:
+        try:
+            return self._knowledge.turn(self._turns, message, response)
+        except ValueError as error:
+            raise UserError(f"The message is refused: {error}.") from None

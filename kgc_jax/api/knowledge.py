@@ -60,7 +60,7 @@ class Facts(Knowledge):
         return Exchange(results=results, query=message.strip() or self._silence, response=response)
 
     def reply(self, turns: Sequence[Exchange]) -> Reply:
-        return self.owner.predict([SelectionDialogue(id="", turns=list(turns))])[-1]  # type: ignore[attr-defined]
+        return self.owner.predict([SelectionDialogue(id="", turns=list(turns))])[-1]
 
     def has_results_for(self, response: str) -> bool:
         return bool(self._base) and is_call(response)

@@ -54,8 +54,8 @@ def run(flags: argparse.Namespace, overrides: Mapping[str, str]) -> None:
 
 
 def _messages() -> Iterator[str]:
-    if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
-        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding=sys.stdin.encoding if sys.stdin.isatty() else "utf-8-sig", errors="replace")
     if not sys.stdin.isatty():
         yield from (line.strip() for line in sys.stdin)
         return

@@ -63,9 +63,9 @@ def _without_paths(config: Config) -> Config:
 def _card(source: Workdir, step: int) -> str:
     config, results = source.config(), {}
     settings = flatten(config)
-    for split, scores in source.manifest().results.items():
+    for split in source.manifest().results:
         if (file := source.results(split) / "settings.json").exists() and read_json(file, dict)["step"] == step:
-            results[split] = read_json(source.results(split) / "metrics.json", Scores) or scores
+            results[split] = read_json(source.results(split) / "metrics.json", Scores)
     names = dict.fromkeys(name for scores in results.values() for name, value in scores.items() if value is not None)
     rows = [[name, *(f"{scores.get(name) or 0:.4g}" for scores in results.values())] for name in names]
     writes = settings["family"] == "generation"
@@ -76,5 +76,5 @@ def _card(source: Workdir, step: int) -> str:
         step=step,
         knowledge=', knowledge="my_documents"' * writes,
         results=render(["metric", *results], rows, "markdown") if results else "These weights have not been evaluated.",
-        assets="" if writes else ", and `assets/` holds the candidates and the words or facts of the training data",
+        assets="" if writes else ", and `assets/` holds words, lines or facts of the training data",
     )

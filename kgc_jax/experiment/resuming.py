@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from kgc_jax.config.keys import differences
@@ -51,6 +52,8 @@ def check_warm_start(source: Workdir, config: Config) -> None:
         for key, values in differences(source.config(), config).items()
         if key.startswith(("family", "model.", "data.line_length")) and key not in _NOT_ARCHITECTURE
     }
+    if len({Path(name).name for name in changed.get("model.encoder", ())}) == 1:  # An export names no folder.
+        del changed["model.encoder"]
     if changed:
         raise UserError(f"init_from={source.path} holds another model: {_listed(changed)}.")
 

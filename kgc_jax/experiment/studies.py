@@ -1,16 +1,18 @@
-"""SEntNet's three experiments. A run's folder is named after its settings, so the studies share runs."""
+"""Sets of runs, and SEntNet's three experiments. A run's folder is named after its settings, so the studies share runs."""
 
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jax
 
 from kgc_jax.config.files import load_config
+from kgc_jax.config.generation_models import AnyModelConfig
 from kgc_jax.config.keys import differences, flatten, override
+from kgc_jax.config.selection import SelectionConfig
 from kgc_jax.data.splits import read_selection_data, result_splits
 from kgc_jax.experiment.figures import Curves, Samples, markdown_table, plot_curves
 from kgc_jax.experiment.train import train
@@ -32,6 +34,9 @@ MODELS = {
     "sentnet_plus": "SEntNet+",
 }
 SHARES = (0.1, 0.25, 0.5, 0.75, 1.0)
+
+_MODEL_KINDS = get_args(AnyModelConfig | SelectionConfig.__annotations__["model"])
+_MODEL_KEYS = {f"model.{name}" for kind in _MODEL_KINDS for name in kind.__struct_fields__}
 
 Row = dict[str, Samples]
 
@@ -107,7 +112,7 @@ class Study:
         """One a seed, unless the model has no training to seed. A setting that only other models have is left out."""
         base, runs = load_config(f"{model}:{variant}"), []
         trains, keys = base.mle.epochs > 0, flatten(base)
-        fitting = {k: v for k, v in self.overrides.items() if k in keys or not k.startswith("model.")}
+        fitting = {k: v for k, v in self.overrides.items() if k in keys or k not in _MODEL_KEYS}
         if not trains:
             fitting = {k: v for k, v in fitting.items() if not k.startswith("mle.")}
         if keys.get("dual.epochs") == 0:
