@@ -130,7 +130,7 @@ def main(file: Path, babi: Path | None = None) -> None:
     ours, theirs, rounded = apart("dukenet", str(file)), *(apart("pytorch", "dukenet", own) for own in ("", "autocast"))
     for figures in (ours, theirs, rounded):
         figures["schedule"] = 5 * sum(figures[kind] for kind in KINDS)
-    rows = [[job, ours[job], theirs[job], rounded.get(job)] for job in (*KINDS, "schedule", "evaluation")]
+    rows: list[Any] = [[job, ours[job], theirs[job], rounded.get(job)] for job in (*KINDS, "schedule", "evaluation")]
     if babi:
         rows.append(
             [

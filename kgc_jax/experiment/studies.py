@@ -1,4 +1,4 @@
-"""Sets of runs, and SEntNet's three experiments. A run's folder is named after its settings, so the studies share runs."""
+"""Sets of runs, and SEntNet's three experiments. A run's folder is named after its settings, so studies share it."""
 
 import hashlib
 import os
