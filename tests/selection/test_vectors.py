@@ -17,7 +17,7 @@ WORDS = ["old", "old_town", "café_x", "missing"]
     [
         ("v.txt", GLOVE.encode()),
         ("v.vec", f"\ufeff6 2\n\n{GLOVE}".replace("\n", " \r\n").encode()),
-        ("v.txt.gz", gzip.compress(GLOVE.encode())),
+        ("v.txt.gz", gzip.compress(GLOVE.encode(), mtime=0)),
     ],
 )
 def test_a_missing_word_takes_the_mean_of_its_parts(tmp_path, name, data):
