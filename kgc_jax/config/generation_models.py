@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from kgc_jax.config.schema import Count, Dropout, Section, Size, Weight
+from kgc_jax.config.schema import Count, Dropout, Section, Share, Size, Weight
 
 Width = Annotated[int, Meta(ge=2, le=4096, multiple_of=2)]
 History = Annotated[int, Meta(ge=1, le=63)]
@@ -62,8 +62,8 @@ class PostKSConfig(Seq2SeqConfig, kw_only=True, tag="postks"):
     similarity_start: bool = False
 
 
-class BM25Config(ModelConfig, tag="bm25"):
-    pass
+class BM25Config(ModelConfig, kw_only=True, tag="bm25"):
+    length_weight: Share = 0.3
 
 
 class CosineConfig(ModelConfig, tag="cosine"):

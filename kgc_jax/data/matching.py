@@ -10,7 +10,7 @@ from kgc_jax.data.tokenizer import Texts
 
 KINDS = ("bm25", "recall", "precision", "bigrams")
 
-_K1, _B = 1.5, 0.75
+LENGTH_WEIGHT, _K1 = 0.75, 1.5  # BM25's b and k1.
 _BITS = 22  # Of a word piece's id.
 
 
@@ -29,6 +29,7 @@ def overlaps(
     sentences: Int[np.ndarray, "batch pool"],
     utterances: Int[np.ndarray, "batch said"],
     rarity: Float[np.ndarray, " vocabulary"] | None = None,
+    b: float = LENGTH_WEIGHT,
 ) -> Float[np.ndarray, "batch pool said kinds"]:
     """Between the rows of each pool, which is padded with NONE, and those of its utterances. IDF is the pool's own,
     times any `rarity`.
@@ -46,7 +47,7 @@ def overlaps(
 
     relative = (lengths / np.maximum(lengths.sum(axis=1) / sizes, 1)[:, None]).ravel().astype(np.float32)
     saturated = counts.copy()
-    saturated.data *= (_K1 + 1) / (counts.data + _K1 * (1 - _B + _B * np.repeat(relative, np.diff(counts.indptr))))
+    saturated.data *= (_K1 + 1) / (counts.data + _K1 * (1 - b + b * np.repeat(relative, np.diff(counts.indptr))))
     pairs, said_pairs, _ = _shared_terms(texts, sentences, utterances, bigrams=True)
     products = saturated @ weighted, counts.sign() @ weighted, pairs @ said_pairs
     bm25, shared, bigrams = (own.reshape(batch, width, -1) for own in products)

@@ -1,9 +1,13 @@
 """Yardsticks that need no training. Each replies with the sentence that best matches the query."""
 
+from typing import Any
+
+import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from kgc_jax.data.matching import KINDS
+from kgc_jax.data.matching import KINDS, rarities
+from kgc_jax.data.table import TurnTable
 from kgc_jax.layers.bert import Bert
 from kgc_jax.layers.linear import einsum
 from kgc_jax.layers.scorer import unit
@@ -11,17 +15,13 @@ from kgc_jax.models.generation.generator import Generator
 from kgc_jax.models.generation.inputs import Choice, Matches, Reads
 
 
-class BM25(Generator):
-    @property
-    def reads(self) -> Reads:
-        return Reads(Matches, None, None)
-
+class _Retriever(Generator):
     @property
     def history(self) -> int:
         return 0
 
     def match(self, context: Matches) -> Float[Array, "batch pool"]:
-        return context.overlaps[..., 0, KINDS.index("bm25")]
+        raise NotImplementedError
 
     def choose(self, context: Matches) -> Choice:
         """The no-knowledge candidate only where there is no other."""
@@ -29,7 +29,23 @@ class BM25(Generator):
         return Choice(jnp.where(context.conversation.in_pool[:, -1], scores, -jnp.inf).argmax(axis=-1))
 
 
-class Cosine(BM25):
+class BM25(_Retriever):
+    @property
+    def reads(self) -> Reads:
+        return Reads(Matches, None, None)
+
+    def setup(self) -> None:
+        self.param("rarity", nn.initializers.ones, (self.bert.vocab_size,))  # The host weights overlaps with it.
+
+    @nn.nowrap
+    def counted_params(self, train: TurnTable) -> dict[str, Any]:
+        return {"rarity": rarities(train.texts, self.bert.vocab_size)}
+
+    def match(self, context: Matches) -> Float[Array, "batch pool"]:
+        return context.overlaps[..., 0, KINDS.index("bm25")]
+
+
+class Cosine(_Retriever):
     @property
     def reads(self) -> Reads:
         return Reads(Matches, "pretrained", None)

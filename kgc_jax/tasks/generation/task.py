@@ -89,9 +89,8 @@ class GenerationTask:
         return predictions, score(dialogues, predictions, perplexity)
 
     def _init(self, key: jax.Array) -> Params:
-        """Touch every parameter, by computing the loss of one turn."""
-        if not (reads := self.model.reads).dialogue and not reads.encoder:
-            return {}
+        """Touch every parameter, by computing the loss, or else the choice, of one turn."""
+        reads = self.model.reads
         epoch = Epoch(
             self.inference, {}, self.config, self._made_up, Phase("", range(0), 1, []), np.random.default_rng(0)
         )
@@ -99,8 +98,8 @@ class GenerationTask:
 
         def touch(model: Generator) -> None:
             encodings = Encodings.of(texts, *model.encode(texts)) if reads.encoder else None
-            if reads.dialogue:
-                model.terms(look_up(batch, encodings))
+            whole = look_up(batch, encodings)
+            _ = model.terms(whole) if reads.dialogue else model.choose(whole.context)
 
         return dict(self.inference.init(key, method=touch)["params"])
 

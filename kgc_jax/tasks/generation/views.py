@@ -3,7 +3,8 @@
 Nothing here touches a label, or a turn's own response.
 """
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,9 +13,10 @@ from jaxtyping import Int
 
 from kgc_jax.config.generation import GroundedDataConfig
 from kgc_jax.data.knowledge import NEIGHBOURS
-from kgc_jax.data.matching import overlaps
+from kgc_jax.data.matching import LENGTH_WEIGHT, overlaps
 from kgc_jax.data.packing import AnyArray, pad_rows, round_up
 from kgc_jax.data.table import NONE, Indices, TurnTable
+from kgc_jax.data.tokenizer import Texts
 from kgc_jax.layers.heads import Memory
 from kgc_jax.layers.scorer import Pool
 from kgc_jax.models.generation.generator import Generator
@@ -43,7 +45,7 @@ class View:
     _config: GroundedDataConfig
     _table: TurnTable
     _pools: Sequence[Indices]  # The table's, or samples of them.
-    _rarity: np.ndarray | None
+    _overlaps: Callable[[Texts, np.ndarray, np.ndarray], np.ndarray]
 
     @property
     def dialogue_rows(self) -> Indices:
@@ -158,7 +160,7 @@ class MatchesView(ConversationView):
         said = np.hstack([talk.queries.rows, talk.responses.rows])
         context = Matches(
             conversation=talk,
-            overlaps=overlaps(table.texts, talk.sentences.rows, said, self._rarity),
+            overlaps=self._overlaps(table.texts, talk.sentences.rows, said),
             query_length=table.texts.lengths[table.query_rows[turns]],
             lengths=np.where(now == NONE, 2, table.texts.lengths[talk.sentences.rows]),
             no_knowledge=now == table.no_knowledge,
@@ -186,7 +188,8 @@ def view_of(
     longest = round_up(np.bincount(table.dialogue).max(), smallest_step=6, steps_per_doubling=4)
     history = model.history if steady else min(model.history, longest - 1)
     rarity = np.array(devices.unreplicate(params["rarity"])) if "rarity" in params else None
-    return _VIEWS[model.reads.context](model.reads, history, config, table, pools or table.pools, rarity)
+    match = functools.partial(overlaps, rarity=rarity, b=getattr(model.config, "length_weight", LENGTH_WEIGHT))
+    return _VIEWS[model.reads.context](model.reads, history, config, table, pools or table.pools, match)
 
 
 _VIEWS = {None: View, Joined: JoinedView, Context: LastTurnView, Conversation: ConversationView, Matches: MatchesView}
