@@ -30,7 +30,7 @@ def accuracy(workdir, split="test"):
 )
 def test_each_demo_learns_and_its_workdir_predicts_alone(tmp_path, name, least):
     data = shutil.copytree(SAMPLES / "hotels", tmp_path / "data")
-    schedule = {"mle.epochs": 10, "mle.rate": 0.02, "model.width": 24} if least > 50 else {}
+    schedule = {"mle.epochs": 16, "mle.rate": 0.02, "model.width": 24} if least > 50 else {}
     if name == "hhcn":
         schedule |= {"mle.epochs": 5, "model.utterance_width": 8, "model.character_width": 4}
     assert main(train_command(f"{name}:demo", schedule | {"data.path": data}, tmp_path / "run")) == 0
