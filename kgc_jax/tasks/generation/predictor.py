@@ -81,7 +81,7 @@ class Predictor:
             return None if candidate in (None, NONE) else table.sentences[candidate]
 
         if self._model.reads.dialogue:
-            memories = self._memories(params, table, encodings, turns, choices)
+            memories = self._memories(params, table, view, encodings, turns, choices)
             # Replies that draw on sentences of like length tend to end together.
             order = np.argsort(table.texts.lengths[table.sentence_rows[chosen]], kind="stable")
             replies = self._replies(params, memories, table.identity[turns], order)
@@ -120,10 +120,16 @@ class Predictor:
         return choices
 
     def _memories(
-        self, params: Params, table: TurnTable, encodings: Encodings | None, turns: Indices, choices: list[Choice]
+        self,
+        params: Params,
+        table: TurnTable,
+        view: View,
+        encodings: Encodings | None,
+        turns: Indices,
+        choices: list[Choice],
     ) -> Callable[[Indices], Memories]:
         """Gives what the replies are written from, for any of `turns` by their places in it."""
-        view, rows = self.view(params, table), table.sentence_rows[[choice.shifted for choice in choices]]
+        rows = table.sentence_rows[[choice.shifted for choice in choices]]
         knowledge = self.encoder(params, table.texts, rows, rows) if self._model.reads.knowledge else None
         vectors = None if choices[0].vector is None else np.stack([choice.vector for choice in choices])
         return lambda own: Memories(

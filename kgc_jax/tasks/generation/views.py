@@ -122,8 +122,7 @@ class ConversationView(LastTurnView):
 
     def width(self, turn: int) -> int:
         """The samples of one pool differ only in their gold sentences."""
-        window, table = [own for own in range(turn - self._history, turn + 1) if own >= 0], self._table
-        window = [own for own in window if table.dialogue[own] == table.dialogue[turn]]
+        window, table = [own for own in self._window(np.array([turn]))[0] if own != NONE], self._table
         sizes = {table.pool_numbers[own]: len(self._pools[own]) for own in window}
         return min(len(_union(table.pools[own] for own in window)), sum(sizes.values()) + len(window) + 1)
 

@@ -18,7 +18,7 @@ from kgc_jax.data.table import NONE, Indices
 from kgc_jax.data.templates import Templates, ngrams_of
 from kgc_jax.data.vocabulary import Vocabulary
 from kgc_jax.models.selection.sentnet_plus import Catalogue, SEntNetPlus, Turns
-from kgc_jax.tasks.selection.tables import Shape, padded_rows, padded_turns, padded_width
+from kgc_jax.tasks.selection.tables import Shape, candidate_labels, padded_rows, padded_turns, padded_width
 
 
 class TemplateReader(Struct, tag=True, dict=True):
@@ -53,8 +53,7 @@ class TemplateReader(Struct, tag=True, dict=True):
 
 class TemplateTable:
     def __init__(self, dialogues: Sequence[SelectionDialogue], reader: TemplateReader, limit: int) -> None:
-        numbers: dict[str | None, int] = {text: number for number, text in enumerate(reader.candidates)}
-        self.labels = [np.array([numbers.get(turn.response, NONE) for turn in own.turns]) for own in dialogues]
+        self.labels = candidate_labels(dialogues, reader.candidates)
         self._turns = [_turns(*pair, reader, limit) for pair in zip(dialogues, self.labels, strict=True)]
 
     def shape(self, dialogues: Indices) -> Shape:

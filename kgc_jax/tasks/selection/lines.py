@@ -11,12 +11,12 @@ from msgspec import Struct
 from kgc_jax.config.selection import DQMemNNConfig, EntityNetworkConfig, SelectionConfig
 from kgc_jax.data.packing import pad_rows
 from kgc_jax.data.selection import SelectionDialogue
-from kgc_jax.data.table import NONE, Indices
+from kgc_jax.data.table import Indices
 from kgc_jax.data.vocabulary import Vocabulary, tags_of, words_of
 from kgc_jax.models.selection.dqmemnn import DQMemNN
 from kgc_jax.models.selection.inputs import Lines, Network, Talk
 from kgc_jax.models.selection.sentnet import SEntNet
-from kgc_jax.tasks.selection.tables import Shape, padded_rows, padded_turns, padded_width
+from kgc_jax.tasks.selection.tables import Shape, candidate_labels, padded_rows, padded_turns, padded_width
 
 _FEWEST_RESULTS = 48
 
@@ -63,8 +63,7 @@ class _Source:
 
 class LineTable:
     def __init__(self, dialogues: Sequence[SelectionDialogue], reader: LineReader, limit: int) -> None:
-        numbers: dict[str | None, int] = {text: number for number, text in enumerate(reader.candidates)}
-        self.labels = [np.array([numbers.get(turn.response, NONE) for turn in own.turns]) for own in dialogues]
+        self.labels = candidate_labels(dialogues, reader.candidates)
         self._returned = [np.cumsum([len(turn.results) for turn in own.turns]) for own in dialogues]
         self._sources = [_Source(lines, reader, limit) for lines in zip(*map(_by_source, dialogues), strict=True)]
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from kgc_jax.config.selection import EntityNetworkConfig, SelectionConfig
+from kgc_jax.config.selection import EntityNetworkConfig, MleConfig, SelectionConfig
 from kgc_jax.data.packing import AnyArray, cut, fill, pad_rows
 from kgc_jax.data.selection import Exchange, Reply, SelectionDialogue
 from kgc_jax.data.table import NONE, Indices
@@ -50,7 +50,7 @@ class NetworkTask:
         model, mle = self.config.model, self.config.mle
         fixed = isinstance(model, EntityNetworkConfig) and not model.update_vectors
         rates = {module: mle.rate for module in self.param_shapes if not (fixed and module == "words")}
-        steps = mle.epochs * max(-(-self.train_size // mle.batch_size), mle.fewest_steps)
+        steps = mle.epochs * _epoch_steps(self.train_size, mle)
         update = Update("mle", self._loss, rates, self.config.clip_norm, adam=functools.partial(adam, mle, steps))
         return [Phase("mle", range(1, mle.epochs + 1), mle.batch_size, [update])]
 
@@ -138,7 +138,7 @@ class NetworkTraining:
     def epoch(self, phase: Phase, params: Params, rng: np.random.Generator) -> list[Batch]:
         """Dialogues of one shape go together, so a long one inflates no batch but its own."""
         batches: list[Indices] = []
-        steps = max(-(-len(self._train.labels) // phase.batch_size), self._task.config.mle.fewest_steps)
+        steps = _epoch_steps(len(self._train.labels), self._task.config.mle)
         while len(batches) < steps:
             order = np.concatenate([rng.permutation(own) for own in _by_shape(self._train).values()])
             one_pass = cut(order, phase.batch_size)
@@ -163,6 +163,10 @@ class NetworkTraining:
 
         rounds = cut(np.arange(len(groups)), count)
         return [devices.shard([micro_batch(number) for number in devices.own(own.tolist())]) for own in rounds]
+
+
+def _epoch_steps(dialogues: int, mle: MleConfig) -> int:
+    return max(-(-dialogues // mle.batch_size), mle.fewest_steps)
 
 
 def _by_shape(table: Table) -> dict[Shape, list[int]]:

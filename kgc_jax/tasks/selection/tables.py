@@ -10,7 +10,7 @@ from jaxtyping import Int
 from kgc_jax.config.selection import SelectionConfig
 from kgc_jax.data.packing import round_up
 from kgc_jax.data.selection import SelectionDialogue
-from kgc_jax.data.table import Indices
+from kgc_jax.data.table import NONE, Indices
 from kgc_jax.data.vocabulary import Vocabulary
 from kgc_jax.models.selection.inputs import Network
 
@@ -42,6 +42,12 @@ class Reader(Protocol):
     def network(self, config: SelectionConfig, dtype: DTypeLike) -> Network: ...
 
     def table(self, dialogues: Sequence[SelectionDialogue], config: SelectionConfig) -> Table: ...
+
+
+def candidate_labels(dialogues: Sequence[SelectionDialogue], candidates: Sequence[str]) -> list[Indices]:
+    """The labels of a table whose options are the candidates."""
+    numbers: dict[str | None, int] = {text: number for number, text in enumerate(candidates)}
+    return [np.array([numbers.get(turn.response, NONE) for turn in own.turns]) for own in dialogues]
 
 
 def padded_turns(turns: int) -> int:
