@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from kgc_jax.layers.linear import einsum
+from kgc_jax.layers.linear import matmul
+from kgc_jax.layers.recurrent import recur
 
 SMALL_NORMAL = nn.initializers.normal(0.1)
 
@@ -28,23 +29,28 @@ class EntityMemory(nn.Module):
 
     @nn.compact
     def __call__(
-        self, lines: Float[Array, "batch lines width"], written: Int[Array, "batch turns"]
+        self, lines: Float[Array, "batch lines width"], written: Int[Array, "batch turns"] | slice
     ) -> Float[Array, "batch turns blocks width"]:
-        """The states after each turn's first `written` lines. Padding comes last, so nothing reads it."""
+        """The states after each turn's first `written` lines. Padding comes last, so nothing reads it.
+
+        A slice stands for counts that are the same in every dialogue, and is quicker.
+        """
         batch, _, width = lines.shape
         keys = self.param("keys", SMALL_NORMAL, (self.blocks, width))
         g, v, w = (self.param(name, SMALL_NORMAL, (width, width)) for name in ("G", "V", "W"))
         slopes = self.param("slopes", nn.initializers.ones, (width,))
-        from_keys = einsum("jd,de->je", keys, v, self.dtype)
 
-        def write(states: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-            line, from_line = step
-            gate = jax.nn.sigmoid((line * (states + keys)).sum(axis=-1, keepdims=True))
-            states += gate * prelu(einsum("bjd,de->bje", states, g, self.dtype) + from_keys + from_line, slopes)
-            states *= jax.lax.rsqrt(jnp.square(states).sum(axis=-1, keepdims=True) + 1e-8)
-            return states, states
+        def write(state: tuple[None, Array], content: Array, own: tuple[Array, Array], slopes: Array) -> tuple[None, Array]:
+            (_, states), (line, key_match) = state, own
+            gate = jax.nn.sigmoid((line[:, None] * states).sum(axis=-1) + key_match)
+            states += gate[..., None] * prelu(content, slopes)
+            return None, states * jax.lax.rsqrt(jnp.square(states).sum(axis=-1, keepdims=True) + 1e-8)
 
-        start, steps = jnp.broadcast_to(keys, (batch, *keys.shape)), lines.swapaxes(0, 1)[:, :, None]
-        _, states = jax.lax.scan(write, start, (steps, einsum("nbod,de->nboe", steps, w, self.dtype)))
-        read = states[jnp.maximum(written - 1, 0), jnp.arange(batch)[:, None]]
-        return jnp.where(written[..., None, None] > 0, read, keys)
+        start, steps = jnp.broadcast_to(keys, (batch, *keys.shape)), lines.swapaxes(0, 1)
+        offsets = matmul(keys, v, self.dtype) + matmul(steps, w, self.dtype)[:, :, None]
+        key_matches = matmul(steps, keys.T, jnp.float32)
+        states = recur(write, self.dtype, g, (None, start), offsets, (steps, key_matches), slopes)
+        states = jnp.concatenate([start[None], states])
+        if isinstance(written, slice):
+            return states[written].swapaxes(0, 1)
+        return states[written, jnp.arange(batch)[:, None]]

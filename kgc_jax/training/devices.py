@@ -50,8 +50,8 @@ def parallel(function: Callable[..., T], donate: Sequence[int] = ()) -> Callable
 
 
 def total(tree: T) -> T:
-    """Inside `parallel`: the sum over devices."""
-    return jax.lax.psum(tree, _AXIS)
+    """Inside `parallel`: the sum over devices. For a lone one, XLA would still copy the tree."""
+    return jax.lax.psum(tree, _AXIS) if count() > 1 else tree
 
 
 def index() -> Int[Array, ""]:

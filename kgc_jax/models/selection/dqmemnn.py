@@ -57,8 +57,7 @@ class DQMemNN(Network):
         width = (config.hops + 1) * config.width
         words = self._table("words", self.words, width)
         speakers = self._table("speakers", len(SOURCES), width).embedding
-        lines = [getattr(talk, source).words for source in SOURCES]
-        sums = [words(own).sum(axis=2, where=own[..., None] != PADDING) for own in lines]
+        sums = [lines.sums(words(lines.words)) for lines in (getattr(talk, source) for source in SOURCES)]
         cells = talk.interleave(*(own + speaker for own, speaker in zip(sums, speakers, strict=True)))
         cells = jnp.pad(cells, [(0, 0), (1, 0), (0, 0)])
         places = jnp.minimum(jnp.arange(cells.shape[1]), config.positions - 1)

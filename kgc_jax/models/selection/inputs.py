@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Float, Int
 
 from kgc_jax.data.packing import AnyArray
+from kgc_jax.layers.heads import Softmax
 
 SOURCES = ("user", "system", "results")
 
@@ -16,12 +17,21 @@ class Network(nn.Module):
     """Calling it on whole dialogues gives a score for each option at each turn."""
 
     def nll(self, dialogues: Any, labels: Int[Array, "batch turns"]) -> Float[Array, "batch turns"]:
-        return optax.softmax_cross_entropy_with_integer_labels(self(dialogues), labels)
+        return -Softmax(self(dialogues).reshape(labels.size, -1)).log_prob(labels.ravel()).reshape(labels.shape)
 
 
 class Lines(NamedTuple):
-    words: Int[AnyArray, "batch lines length"]
-    tags: Int[AnyArray, "batch lines length"]
+    """One source's lines. Their tokens lie end to end, so short lines cost little."""
+
+    words: Int[AnyArray, " tokens"]
+    tags: Int[AnyArray, " tokens"]
+    places: Int[AnyArray, " tokens"]  # From 0 in each line.
+    owners: Int[AnyArray, " tokens"]  # Each token's line, counted over the batch; one past the last for padding.
+    lengths: Int[AnyArray, "batch lines"]
+
+    def sums(self, values: Float[Array, "tokens width"]) -> Float[Array, "batch lines width"]:
+        sums = jax.ops.segment_sum(values, self.owners, self.lengths.size, indices_are_sorted=True)
+        return sums.reshape(*self.lengths.shape, -1)
 
 
 class Talk(NamedTuple):
@@ -39,7 +49,7 @@ class Talk(NamedTuple):
 
     def interleave(self, *sources: Float[Array, "batch _ width"]) -> Float[Array, "batch lines width"]:
         """The vectors of the three sources' lines, in the order in which they came. Padding goes last."""
-        result = jnp.arange(self.results.words.shape[1])
+        result = jnp.arange(self.results.lengths.shape[1])
         earlier_turns = (self.returned[:, None] <= result[:, None]).sum(axis=-1)
         places = jnp.concatenate([self.before_query, self.before_query + 1, result + 2 * earlier_turns], axis=1)
         return jnp.concatenate(sources, axis=1)[jnp.arange(len(places))[:, None], jnp.argsort(places)]

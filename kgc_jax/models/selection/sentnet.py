@@ -6,6 +6,7 @@ With one memory for all three sources it is EntNet (Henaff et al., 2017).
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
@@ -13,7 +14,7 @@ from kgc_jax.config.selection import EntityNetworkConfig
 from kgc_jax.data.vocabulary import PADDING
 from kgc_jax.layers.elementwise import dropout
 from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
-from kgc_jax.layers.linear import einsum, linear
+from kgc_jax.layers.linear import linear
 from kgc_jax.models.selection.inputs import SOURCES, Lines, Network, Talk
 
 
@@ -24,10 +25,10 @@ class InputModule(nn.Module):
 
     @nn.compact
     def __call__(
-        self, words: Float[Array, "batch lines length width"], tag_sums: Float[Array, "batch lines width"]
+        self, lines: Lines, words: Float[Array, "tokens width"], tags: Float[Array, "tokens width"]
     ) -> Float[Array, "batch lines width"]:
         positions = self.param("positions", nn.initializers.ones, (self.longest, words.shape[-1]))
-        return (positions[: words.shape[2]] * words).sum(axis=2) + tag_sums
+        return lines.sums(jnp.take(positions, lines.places, axis=0) * words + tags)
 
 
 class OutputModule(nn.Module):
@@ -65,22 +66,23 @@ class SEntNet(Network):
         config = self.config
         words = nn.Embed(self.words, config.width, embedding_init=SMALL_NORMAL, name="words")
         tags = nn.Embed(self.tags, config.width, embedding_init=SMALL_NORMAL, name="tags")
+        sources = [getattr(talk, source) for source in SOURCES]
 
-        def embed(lines: Lines) -> tuple[Array, Array]:
-            """Padding gets zeros. Tags are few, so counting them is quicker than looking them up."""
-            counts = (lines.tags[..., None] == jnp.arange(self.tags)).sum(axis=2).at[..., PADDING].set(0)
-            tag_sums = einsum("blt,td->bld", counts, tags.embedding, jnp.float32)
-            return jnp.asarray(words.embedding).at[PADDING].set(0.0)[lines.words], tag_sums
+        def look_up(table: nn.Embed, ids: list[Array]) -> list[Array]:
+            """In one go, so that the table's gradient is built once."""
+            vectors = table(joined := jnp.concatenate(ids)) * (joined != PADDING)[:, None]
+            return jnp.split(vectors, np.cumsum([len(own) for own in ids[:-1]]))
 
-        embedded = {source: embed(getattr(talk, source)) for source in SOURCES}
+        vectors = look_up(words, [own.words for own in sources]), look_up(tags, [own.tags for own in sources])
+        embedded = dict(zip(SOURCES, zip(sources, *vectors, strict=True), strict=True))
         query, *lines = (
             dropout(InputModule(self.longest, name=f"{name}_input")(*own), self.dropout)
             for name, own in {"query": embedded["user"], **embedded}.items()
         )
 
-        turn = jnp.broadcast_to(jnp.arange(query.shape[1]), talk.returned.shape)
         if config.source_aware:
-            streams = dict(zip(SOURCES, zip(lines, (turn + 1, turn, talk.returned), strict=True), strict=True))
+            written = slice(1, None), slice(None, -1), talk.returned
+            streams = dict(zip(SOURCES, zip(lines, written, strict=True), strict=True))
         else:
             streams = {"joint": (talk.interleave(*lines), talk.before_query + 1)}
         memories = [

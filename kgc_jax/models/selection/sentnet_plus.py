@@ -90,9 +90,9 @@ class SEntNetPlus(Network):
 
     def _remember(self, lines: list[Float[Array, "batch turns width"]]) -> Float[Array, "batch turns state"]:
         batch, turns, width = lines[0].shape
-        reads, so_far = [], jnp.broadcast_to(jnp.arange(turns) + 1, (batch, turns))
+        reads = []
         for source, own in zip(SOURCES if self.config.blocks else (), lines, strict=False):
-            memory = EntityMemory(self.config.blocks, self.dtype, name=f"{source}_memory")(own, so_far)
+            memory = EntityMemory(self.config.blocks, self.dtype, name=f"{source}_memory")(own, slice(1, None))
             reads.append(dropout(memory.reshape(batch, turns, -1), self.dropout))
         joined = linear(2 * width, self.dtype, "state")(jnp.concatenate([*lines, *reads], axis=-1))
         return dropout(jax.nn.relu(joined), self.dropout)

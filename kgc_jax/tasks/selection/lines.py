@@ -6,19 +6,20 @@ from typing import Self
 
 import numpy as np
 from jax.typing import DTypeLike
+from jaxtyping import Int
 from msgspec import Struct
 
 from kgc_jax.config.selection import DQMemNNConfig, EntityNetworkConfig, SelectionConfig
-from kgc_jax.data.packing import pad_rows
+from kgc_jax.data.packing import fill, pad_rows, round_up, token_places
 from kgc_jax.data.selection import SelectionDialogue
 from kgc_jax.data.table import Indices
-from kgc_jax.data.vocabulary import Vocabulary, tags_of, words_of
+from kgc_jax.data.vocabulary import PADDING, Vocabulary, tags_of, words_of
 from kgc_jax.models.selection.dqmemnn import DQMemNN
 from kgc_jax.models.selection.inputs import Lines, Network, Talk
 from kgc_jax.models.selection.sentnet import SEntNet
-from kgc_jax.tasks.selection.tables import Shape, candidate_labels, padded_rows, padded_turns, padded_width
+from kgc_jax.tasks.selection.tables import Shape, candidate_labels, padded_rows, padded_turns
 
-_FEWEST_RESULTS = 48
+_FEWEST_RESULTS, _FEWEST_TOKENS = 48, 256
 
 
 class LineReader(Struct, tag=True):
@@ -52,13 +53,19 @@ class _Source:
         numbers: dict[str, int] = {}
         self.rows = [[numbers.setdefault(text, len(numbers)) for text in own] for own in lines]
         sentences = [words_of(text)[:limit] for text in (*numbers, "")]
-        width = padded_width(sentences, limit)
         tags = [tags_of(words) if reader.tags.symbols else [] for words in sentences]
-        self._lines = Lines(reader.words.encode(sentences, width), reader.tags.encode(tags, width))
+        self._lengths = np.array([len(words) for words in sentences], np.int32)
+        width = max(self._lengths.max(), 1)
+        self._words, self._tags = reader.words.encode(sentences, width), reader.tags.encode(tags, width)
+        self.tokens = np.array([self._lengths[own].sum() for own in self.rows])
 
-    def take(self, group: Indices, count: int) -> Lines:
+    def take(self, group: Indices, count: int, room: int) -> Lines:
+        """`count` lines for each dialogue, and `room` tokens for all of them."""
         rows = pad_rows((self.rows[dialogue] for dialogue in group), len(group), count)
-        return Lines(self._lines.words[rows], self._lines.tags[rows])
+        owners, places = token_places(self._lengths[rows].ravel())
+        at = rows.ravel()[owners], places
+        columns = (self._words[at], PADDING), (self._tags[at], PADDING), (places, 0), (owners, rows.size)
+        return Lines(*(fill(own.astype(np.int32), room, spare) for own, spare in columns), self._lengths[rows])
 
 
 class LineTable:
@@ -76,13 +83,21 @@ class LineTable:
         return turns, results
 
     def inputs(self, groups: Sequence[Indices], shape: Shape) -> Callable[[Indices], Talk]:
-        return functools.partial(self._talk, shape)
+        """There is room for any dialogues of this shape, so the draw of batches does not change it."""
+        fitting, size = (self._shapes <= shape).all(axis=1), len(groups[0])
+        rooms = [round_up(size * own.tokens[fitting].max(), _FEWEST_TOKENS, 4) for own in self._sources]
+        return functools.partial(self._talk, shape, rooms)
 
-    def _talk(self, shape: Shape, group: Indices) -> Talk:
-        (turns, results), (user, system, base) = shape, self._sources
+    @functools.cached_property
+    def _shapes(self) -> Int[np.ndarray, "dialogues 2"]:
+        return np.array([self.shape(np.array([dialogue])) for dialogue in range(len(self.labels))])
+
+    def _talk(self, shape: Shape, rooms: Sequence[int], group: Indices) -> Talk:
+        turns, results = shape
         returned = pad_rows((self._returned[dialogue] for dialogue in group), len(group), turns)
-        lines = user.take(group, turns), system.take(group, turns), base.take(group, results)
-        return Talk(*lines, returned=np.maximum.accumulate(returned, axis=1))
+        sizes = zip(self._sources, (turns, turns, results), rooms, strict=True)
+        user, system, base = (source.take(group, count, room) for source, count, room in sizes)
+        return Talk(user, system, base, returned=np.maximum.accumulate(returned, axis=1))
 
     def options(self, group: Indices, shape: Shape) -> None:
         return None
