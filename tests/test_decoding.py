@@ -22,17 +22,15 @@ def random_model(seed, turns=5, reluctance=1.0):
     return np.asarray(jax.nn.log_softmax(logits))
 
 
-def search(model, length=4, seed=0, calls=None, **settings):
-    config = DecodeConfig(**settings)
-    turn = np.repeat(np.arange(len(model)), config.beam_size)
-
-    def step(before_last, last, position):
+def search(model, length=4, seed=0, calls=None, narrowing=False, **settings):
+    def step(tables, before_last, last, position):
         if calls is not None:
-            jax.debug.callback(calls.append, position)
-        return jnp.asarray(model)[turn, before_last, last], last
+            jax.debug.callback(lambda: calls.append(len(last)))
+        return tables[jnp.arange(len(last)), before_last, last], last
 
     keys = jax.random.split(jax.random.key(seed), len(model))
-    return np.asarray(Search(config, BOS, EOS, length)(step, jnp.full(len(turn), BOS), keys)).tolist()
+    run = Search(DecodeConfig(**settings), BOS, EOS, length, narrowing)
+    return np.asarray(run(step, jnp.asarray(model), jnp.full(len(model), BOS), keys)).tolist()
 
 
 def log_prob(table, reply):
@@ -67,6 +65,14 @@ def test_decoding_stops_once_every_reply_has_ended(settings):
     calls = []
     assert search(random_model(0, reluctance=-30), 61, calls=calls, **settings) == [[EOS] * 61] * 5
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("settings", [{}, {"beam_size": 2, "length_penalty": 0.0}, {"top_p": 0.9}])
+def test_narrowing_computes_fewer_rows_and_changes_no_reply(settings):
+    model, narrow, wide = random_model(3, turns=50, reluctance=-1.5), [], []
+    assert search(model, 12, calls=narrow, narrowing=True, **settings) == search(model, 12, calls=wide, **settings)
+    assert len(narrow) == len(wide)
+    assert sum(narrow) < 0.7 * sum(wide)
 
 
 @pytest.mark.parametrize("settings", [{}, {"beam_size": 3}, {"top_p": 0.9}])

@@ -1,6 +1,8 @@
 """Process-wide settings that suit a command, and that a library should not impose on its caller."""
 
+import atexit
 import ctypes
+import gc
 import io
 import logging
 import os
@@ -29,6 +31,9 @@ def prepare() -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     _reuse_freed_memory()
+    # Imports, tracing and reading make millions of objects that all stay, so searching them for cycles is in vain.
+    gc.set_threshold(50_000, 10, 10)
+    atexit.register(gc.freeze)
 
 
 def _reuse_freed_memory() -> None:
@@ -36,5 +41,5 @@ def _reuse_freed_memory() -> None:
     kernel, and a step then spends about a third of its time in page faults. Buffers above a gigabyte
     still go back, since the holes that they leave in the heap would add up."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_MMAP_THRESHOLD, 2**30), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
+        for option, value in ((_M_MMAP_THRESHOLD, 2**31 - 1), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)

@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import msgspec
+from jax.ad_checkpoint import checkpoint_name
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
@@ -15,6 +16,8 @@ from kgc_jax.data.packing import TEXTS_PER_STRIP, Packed
 from kgc_jax.layers.attention import Attention
 from kgc_jax.layers.elementwise import dropout, gelu
 from kgc_jax.layers.linear import einsum, linear
+
+_KEPT = "kept"
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": gelu,
@@ -68,6 +71,16 @@ def position_codes(positions: Int[Array, "*shape"], width: int) -> Float[Array, 
     return jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(*positions.shape, width)
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _kept(x: Float[Array, "*shape"], dtype: DTypeLike) -> Float[Array, "*shape"]:
+    """`x`, rounded and kept for the backward pass. As bits, since on a CPU XLA would widen stored bfloat16 again."""
+    bits = checkpoint_name(x.astype(dtype).view(f"uint{jnp.finfo(dtype).bits}"), _KEPT)
+    return bits.view(dtype).astype(x.dtype)
+
+
+_kept.defjvp(lambda dtype, primals, tangents: (_kept.fun(*primals, dtype), *tangents))
+
+
 class BertLayer(nn.Module):
     config: BertConfig
     dropout: float
@@ -79,10 +92,12 @@ class BertLayer(nn.Module):
     ) -> tuple[Float[Array, "strips length width"], None]:
         config, width = self.config, self.config.hidden_size
         attention = Attention(width, config.num_attention_heads, self.dropout, self.dtype, name="attention")
-        read = attention.output(attention.attend(attention.query(x), attention.read(x), mask))
+        query, key, value = (_kept(own(x), self.dtype) for own in (attention.query, attention.key, attention.value))
+        read = _kept(attention.output(attention.attend(query, attention.split(key, value), mask)), jnp.float32)
         x = nn.LayerNorm(config.layer_norm_eps, name="attention_norm")(x + dropout(read, self.dropout))
-        hidden = ACTIVATIONS[config.hidden_act](linear(config.intermediate_size, self.dtype, "expand")(x))
-        update = dropout(linear(width, self.dtype, "contract")(hidden), self.dropout)
+        expanded = linear(config.intermediate_size, self.dtype, "expand")(x)
+        hidden = ACTIVATIONS[config.hidden_act](_kept(expanded, self.dtype))
+        update = dropout(_kept(linear(width, self.dtype, "contract")(hidden), jnp.float32), self.dropout)
         return nn.LayerNorm(config.layer_norm_eps, name="output_norm")(x + update), None
 
 
@@ -98,7 +113,7 @@ class Bert(nn.Module):
     def setup(self) -> None:
         self.embeddings = (SinusoidalEmbeddings if self.sinusoidal else Embeddings)(self.config, self.dropout)
         # The backward pass keeps the linear layers' outputs and recomputes what is cheap; with `remat`, everything.
-        kept = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
+        kept = None if self.remat else jax.checkpoint_policies.save_only_these_names(_KEPT)
         self.layers = nn.scan(  # One layer is compiled, however deep the encoder.
             nn.remat(BertLayer, prevent_cse=False, policy=kept),
             variable_axes={"params": 0},

@@ -2,6 +2,7 @@
 of this process's.
 """
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
@@ -31,6 +32,12 @@ def own(items: Sequence[T]) -> Sequence[T]:
     """Of one item a device, those for this process's devices."""
     size = jax.local_device_count()
     return items[jax.process_index() * size :][:size]
+
+
+def in_rounds(items: Sequence[T], spare: Callable[[], T]) -> list[list[T]]:
+    """One item a device in each round. Spare ones fill the last."""
+    filled = [*items, *(spare() for _ in range(-len(items) % count()))]
+    return [filled[start : start + count()] for start in range(0, len(filled), count())]
 
 
 def compute_dtype(name: str, large: bool = False) -> DTypeLike:
@@ -94,16 +101,14 @@ def map_batches(
     The batches must have one shape. Each process builds only its own.
     """
 
-    def rounds() -> Iterator[tuple[T, int]]:
-        for start in range(0, len(items), count()):
+    def started() -> Iterator[T]:
+        for group in in_rounds(items, lambda: items[-1]):
             stop_if_asked()
-            group = list(items[start : start + count()])
-            padded = group + group[-1:] * (count() - len(group))
-            yield function(replicated, shard([build(item) for item in own(padded)])), len(group)
+            yield function(replicated, shard([build(item) for item in own(group)]))
 
-    for results, size in one_behind(rounds()):
-        fetched = hosts.gather(results)
-        yield from (jax.tree.map(itemgetter(device), fetched) for device in range(size))
+    fetched = map(hosts.gather, one_behind(started()))
+    results = (jax.tree.map(itemgetter(device), each) for each in fetched for device in range(count()))
+    return itertools.islice(results, len(items))
 
 
 def stop_if_asked() -> None:

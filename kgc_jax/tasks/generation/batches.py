@@ -1,7 +1,7 @@
 """Training batches, cut into micro-batches of few shapes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from kgc_jax.tasks.generation.views import Candidates, view_of
 from kgc_jax.training import devices
 from kgc_jax.training.phases import Phase
 from kgc_jax.training.updates import Params
-
-T = TypeVar("T")
 
 _SURVEYED_BATCHES = 40
 
@@ -73,7 +71,7 @@ class Epoch:
 
     def cached(self, batch: Indices, encodings: Encodings | None) -> list[Batch]:
         """One batch's rounds, from a frozen encoder's cache."""
-        rounds = map(devices.own, _rounds(self._bins(batch), batch[:0]))
+        rounds = map(devices.own, devices.in_rounds(self._bins(batch), lambda: batch[:0]))
         return [devices.shard([look_up(self._micro_batch(batch, slots), encodings) for slots in own]) for own in rounds]
 
     def unencoded(self, batch: Indices, strip_counts: Sequence[int]) -> list[UnencodedBatch]:
@@ -92,7 +90,7 @@ class Epoch:
             return devices.shard([_pointing_at(*pack(self._table.texts, plan, count), part) for plan, part in own])
 
         parts = [own for slots in self._bins(batch) for own in fitted(slots)]
-        return [packed(own) for own in _rounds(parts, self._planned(batch, batch[:0]))]
+        return [packed(own) for own in devices.in_rounds(parts, lambda: self._planned(batch, batch[:0]))]
 
     def example(self) -> UnencodedBatch:
         """The first turn, on the host."""
@@ -107,7 +105,7 @@ class Epoch:
         needed = []
         for batch in self.batches[:_SURVEYED_BATCHES]:
             sizes = [len(self._planned(batch, slots)[0]) for slots in self._bins(batch)]
-            needed += [max(*own, 4) for own in _rounds(sizes, 0)]
+            needed += [max(*own, 4) for own in devices.in_rounds(sizes, lambda: 0)]
         counts, step = [max(needed)], 1.07 if self._model.reads.encoder == "pretrained" else 1.5
         for count in np.quantile(needed, [0.85, 0.7, 0.55, 0.4, 0.25, 0.1], method="higher").tolist():
             if count * step <= counts[0]:
@@ -163,11 +161,6 @@ class Epoch:
             slot=padded,
         )
         return Batch(context, Memories(self.view.dialogue(turns), knowledge), targets, labels)
-
-
-def _rounds(items: list[T], spare: T) -> list[list[T]]:
-    items = items + [spare] * (-len(items) % devices.count())
-    return [items[start : start + devices.count()] for start in range(0, len(items), devices.count())]
 
 
 def _pointing_at(texts: Packed, slot_rows: Indices, batch: Batch) -> UnencodedBatch:

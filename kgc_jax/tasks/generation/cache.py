@@ -42,7 +42,9 @@ class FrozenEncoder:
         Token states can outgrow memory, so they go to a file that is mapped and that vanishes with the process.
         """
         strips = plan_strips(texts, np.union1d(rows, with_states), self._width)
-        count = min(self._most_strips, round_up(-(-len(strips) // devices.count())))
+        # The shape follows from how many rows there are and not from which, so other choices compile nothing new.
+        tokens = min(max(len(rows), len(with_states)), len(texts.lengths)) * texts.lengths.mean()
+        count = min(self._most_strips, round_up(np.ceil(tokens / STRIP_WIDTH / devices.count())))
         packs = [strips[start : start + count] for start in range(0, len(strips), count)]
         results = devices.map_batches(
             self._encode, params, lambda plan: pack(texts, plan, count, self._width)[0], packs

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from itertools import repeat
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt32
 
@@ -28,31 +27,31 @@ from kgc_jax.training.updates import Params
 
 _USUAL_POOL = 128  # Turns with larger pools go in smaller batches, so memory does not grow with the pool.
 _HUGE_POOL = 4096  # Above this, padding costs more than another shape does.
+_MANY_BATCHES = 4  # From here, on a CPU, narrowing a batch as its replies end repays its compilation.
 
 
 class Predictor:
     def __init__(self, model: Generator, tokenizer: Tokenizer, config: GenerationConfig, steady: bool = False) -> None:
         """A `steady` one is for a turn at a time, and keeps to shapes that no message or history changes."""
-        search = Search(config.decode, tokenizer.special.bos, tokenizer.special.eos, config.data.response_length)
+        special, length = tokenizer.special, config.data.response_length
 
         def choose(params: Params, options: Options) -> Choice:
             choice = model.bind({"params": params}).choose(options.context)
             tracked = None if choice.tracked is None else pick(options.before, choice.tracked)
             return choice._replace(shifted=pick(options.now, choice.shifted), tracked=tracked)
 
-        def write(params: Params, batch: tuple[Memories, UInt32[Array, " batch"]]) -> Replies:
+        def write(narrowing: bool, params: Params, batch: tuple[Memories, UInt32[Array, " batch"]]) -> Replies:
             (memories, identity), bound = batch, model.bind({"params": params})
-            start = bound.start_reply(memories, search.length)
-            sources, cache = jax.tree.map(lambda x: jnp.repeat(x, config.decode.beam_size, axis=0), start)
             keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(jax.random.key(config.seed), identity)
-            return search(functools.partial(bound.next_token, sources), cache, keys)
+            search = Search(config.decode, special.bos, special.eos, length, narrowing)
+            return search(bound.next_token, *bound.start_reply(memories, length), keys)
 
         def score(params: Params, batch: tuple[Memories, Targets]) -> Float[Array, " tokens"]:
             return model.bind({"params": params}).score(*batch)
 
         self.encoder = FrozenEncoder(model, None if steady else config.micro_batch_size)
         self._choose = devices.parallel(choose)
-        self._write = devices.parallel(write)
+        self._write = {narrowing: devices.parallel(functools.partial(write, narrowing)) for narrowing in (False, True)}
         self._score = devices.parallel(score)
         self._model, self._tokenizer, self._config, self._steady = model, tokenizer, config, steady
 
@@ -143,7 +142,8 @@ class Predictor:
     ) -> list[str]:
         size = self._batch_size(len(order), self._config.micro_batch_size // self._config.decode.beam_size)
         batches = [fill(own, size) for own in cut(order, size)]
-        written = devices.map_batches(self._write, params, lambda own: (memories(own), identity[own]), batches)
+        write = self._write[jax.default_backend() == "cpu" and len(batches) >= _MANY_BATCHES * devices.count()]
+        written = devices.map_batches(write, params, lambda own: (memories(own), identity[own]), batches)
         replies = np.zeros((len(order), self._config.data.response_length), np.int32)
         for batch, own in zip(track(written, "writing", len(batches)), batches, strict=True):
             replies[own] = batch

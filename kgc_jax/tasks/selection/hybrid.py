@@ -1,7 +1,7 @@
 """Dialogues as utterances, actions and the tracker's flags, for the HHCN reconstruction."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 import numpy as np
@@ -68,13 +68,22 @@ class HybridTable:
         spelt = ["", "", *seen.symbols]
         self._words = reader.words.encode([[word] if word else [] for word in spelt], 1)[:, 0]
         self._spellings = reader.characters.encode(spelt, _LONGEST_WORD)
+        self._usual_room = functools.cache(self._sampled_room)
 
     def shape(self, dialogues: Indices) -> Shape:
         return (padded_turns(max(len(self.labels[dialogue]) for dialogue in dialogues)),)
 
     def inputs(self, groups: Sequence[Indices], shape: Shape) -> Callable[[Indices], Observations]:
-        room = round_up(max(len(own) for other in groups for own in self._distinct(other)), smallest_step=64)
+        room = max(self._room(groups), self._usual_room(shape, len(groups[0])))
         return functools.partial(self._observations, room, shape)
+
+    def _room(self, groups: Iterable[Indices]) -> int:
+        return round_up(max(len(own) for group in groups for own in self._distinct(group)), smallest_step=64)
+
+    def _sampled_room(self, shape: Shape, size: int) -> int:
+        """Enough for a group of half as many dialogues again, so that no later epoch is likely to need another."""
+        alike = [number for number, own in enumerate(self.labels) if padded_turns(len(own)) == shape[0]]
+        return self._room(np.random.default_rng(0).choice(alike, (20, size + size // 2)))
 
     def _observations(self, room: int, shape: Shape, group: Indices) -> Observations:
         (utterances, words), (turns,) = self._distinct(group), shape

@@ -151,18 +151,15 @@ class NetworkTraining:
     def _rounds(self, batch: Indices, phase: Phase) -> list[Labelled]:
         table, shape, count = self._train, self._train.shape(batch), devices.count()
         size = min(-(-min(phase.batch_size, len(table.labels)) // count), self._task.micro_batch_size(shape))
-        groups = cut(batch, size)
-        groups += [batch[:0]] * (-len(groups) % count)
         total = sum((table.labels[dialogue] != NONE).sum() for dialogue in batch)
-        filled = [fill(group, size, spare=batch[0]) for group in groups]
-        inputs = table.inputs(filled, shape)
+        rounds = devices.in_rounds(cut(batch, size), lambda: batch[:0])
+        inputs = table.inputs([fill(group, size, batch[0]) for groups in rounds for group in groups], shape)
 
-        def micro_batch(number: int) -> Labelled:
-            labels = pad_rows((table.labels[dialogue] for dialogue in groups[number]), size, shape[0])
-            return Labelled(inputs(filled[number]), labels, total)
+        def micro_batch(group: Indices) -> Labelled:
+            labels = pad_rows((table.labels[dialogue] for dialogue in group), size, shape[0])
+            return Labelled(inputs(fill(group, size, batch[0])), labels, total)
 
-        rounds = cut(np.arange(len(groups)), count)
-        return [devices.shard([micro_batch(number) for number in devices.own(own.tolist())]) for own in rounds]
+        return [devices.shard([micro_batch(group) for group in devices.own(groups)]) for groups in rounds]
 
 
 def _epoch_steps(dialogues: int, mle: MleConfig) -> int:
