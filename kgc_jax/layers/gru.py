@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kgc_jax.layers.elementwise import dropout
 from kgc_jax.layers.heads import Memory, Softmax, Tokens
-from kgc_jax.layers.linear import linear, mask_scores
+from kgc_jax.layers.linear import einsum, linear, mask_scores
 from kgc_jax.layers.ragged import Ragged
 
 State = Float[Array, "batch width"]
@@ -73,8 +73,8 @@ class _DecoderStep(nn.Module):
     @nn.compact
     def __call__(self, state: State, projected: Array, sources: GRUSources) -> tuple[State, Array]:
         width = state.shape[-1]
-        weights = jax.nn.softmax(mask_scores((state[:, None] * sources.states).sum(axis=-1), sources.mask))
-        read = (weights[..., None] * sources.states).sum(axis=1)
+        weights = jax.nn.softmax(mask_scores(einsum("bd,bsd->bs", state, sources.states, jnp.float32), sources.mask))
+        read = einsum("bs,bsd->bd", weights, sources.states, jnp.float32)
 
         def advance(name: str, given: Array) -> State:
             inputs = given + linear(3 * width, jnp.float32, f"{name}_read", use_bias=False)(read)
