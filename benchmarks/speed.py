@@ -10,6 +10,7 @@ import json
 import os
 import platform
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -103,7 +104,7 @@ def sentnet(folder: str) -> Figures:
     def epoch(number: int) -> object:
         return [state.advance(phase, batch(), 0) for batch in training.epoch(phase, {}, phase.rng(0, number))]
 
-    return {"epoch": [timed(partial(epoch, number)) for number in (1, 2)][-1]}
+    return {"epoch": statistics.fmean([timed(partial(epoch, number)) for number in range(1, 6)][1:])}
 
 
 def pytorch(job: str, argument: str) -> Figures:

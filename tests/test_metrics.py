@@ -1,11 +1,14 @@
+import functools
 import json
 
 import pytest
 import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kgc_jax.data.dialogue import NO_KNOWLEDGE, Dialogue, Passage, Prediction, Reference, Turn
 from kgc_jax.metrics import meteor
-from kgc_jax.metrics.overlap import normalise
+from kgc_jax.metrics.overlap import normalise, rouge_l
 from kgc_jax.metrics.scores import score
 from tests.helpers import REFERENCE
 
@@ -68,6 +71,17 @@ def test_further_references_count_and_single_reference_scores_stand_beside_them(
 def test_unlabelled_turns_give_only_what_needs_no_label():
     scores = score([dialogue(Turn(query=""), Turn(query=""))], [prediction("x y x"), prediction("x y")])
     assert scores == pytest.approx({"turns": 2, "distinct1": 40, "distinct2": 200 / 3})
+
+
+@given(st.integers(1, 70).flatmap(lambda size: st.tuples(*[st.text("abc", min_size=size, max_size=size)] * 2)))
+def test_rouge_l_of_equally_long_texts_is_the_share_of_their_longest_common_subsequence(texts):
+    @functools.cache
+    def longest(a, b):
+        if not (a and b):
+            return 0
+        return 1 + longest(a[1:], b[1:]) if a[0] == b[0] else max(longest(a[1:], b), longest(a, b[1:]))
+
+    assert rouge_l(*texts) == pytest.approx(longest(*texts) / len(texts[0]))
 
 
 def test_an_empty_reply_scores_zero():

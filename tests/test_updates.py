@@ -30,7 +30,8 @@ HEADS = {"prior_tracker", "posterior_tracker", "shifter", "decoder"}
 def test_each_update_moves_only_its_own_modules(task, weights, params, dialogues, phase, number, moves):
     phase = task.phases[phase]
     update, rounds = phase.updates[number], whole_batch(task, phase, params, dialogues)
-    after, state, _ = update(params, phase.start_optimizers(params, {})[update.name], rounds, (0, 1, 0))
+    state = phase.start_optimizers(params, {})[update.name]
+    after, state, _ = update.apply(params, state, *update.gradients(params, rounds, (0, 1, 0)))
     after = devices.unreplicate(after)
     assert {module for module in weights if (flat(after[module]) != flat(weights[module])).any()} == moves
     assert set(state) == moves
@@ -47,10 +48,11 @@ def test_an_update_is_clipped_adam_on_the_whole_batch():
     ours = devices.replicate(start)
     state = devices.replicate({module: update.optimizer(module).init(start[module]) for module in start})
     optimizer = optax.chain(optax.clip_by_global_norm(0.4), optax.adam(0.1))
-    theirs, their_state = start, optimizer.init(start)
+    theirs, their_state, grads = start, optimizer.init(start), None
     for scale in (5, 0.01, 1):
         data = scale * rng.standard_normal((2, devices.count(), 4, 5), np.float32)
-        ours, state, _ = update(ours, state, [devices.shard(list(x)) for x in data], (0,))
+        grads, logs = update.gradients(ours, [devices.shard(list(x)) for x in data], (0,), grads)
+        ours, state, _ = update.apply(ours, state, grads, logs)
         change, their_state = optimizer.update(jax.grad(loss)(theirs, data), their_state)
         theirs = optax.apply_updates(theirs, change)
     np.testing.assert_allclose(flat(devices.unreplicate(ours)), flat(theirs), rtol=1e-4)

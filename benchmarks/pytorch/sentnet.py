@@ -31,7 +31,7 @@ class Memory(nn.Module):
         return ((query[:, None] * states).sum(-1, keepdim=True).softmax(1) * states).sum(1)
 
 
-def seconds_per_epoch(data: SelectionData, timed_batches: int = 12) -> float:
+def seconds_per_epoch(data: SelectionData, timed_batches: int = 48) -> float:
     """From some random batches, each padded to its own longest history. Building them is not counted."""
     examples = []
     for dialogue in data.splits["train"]:

@@ -41,5 +41,5 @@ def _reuse_freed_memory() -> None:
     kernel, and a step then spends about a third of its time in page faults. Buffers above a gigabyte
     still go back, since the holes that they leave in the heap would add up."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_MMAP_THRESHOLD, 2**31 - 1), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
+        for option, value in ((_M_MMAP_THRESHOLD, 2**30), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)

@@ -78,7 +78,8 @@ class Search:
         def narrowed(x: Array) -> Array:
             return x.reshape(batch, -1, *x.shape[1:])[turns].reshape(-1, *x.shape[1:])
 
-        return state.replies.at[turns].set(self._finish(extend, *jax.tree.map(narrowed, (sources, state)), position))
+        sources, rest = jax.tree.map(narrowed, (sources, state))
+        return state.replies.at[turns].set(self._finish(extend, sources, rest, position))
 
     def _next(self, step: Step, sources: Any, cache: Any, replies: Replies, position: Position) -> tuple[LogProbs, Any]:
         log_probs, cache = step(sources, cache, jnp.where(position == 0, self.bos, replies[:, position - 1]), position)

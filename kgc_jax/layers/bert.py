@@ -78,7 +78,7 @@ def _kept(x: Float[Array, "*shape"], dtype: DTypeLike) -> Float[Array, "*shape"]
     return bits.view(dtype).astype(x.dtype)
 
 
-_kept.defjvp(lambda dtype, primals, tangents: (_kept.fun(*primals, dtype), *tangents))
+_kept.defjvp(lambda dtype, primals, tangents: (_kept.fun(primals[0], dtype), tangents[0]))
 
 
 class BertLayer(nn.Module):

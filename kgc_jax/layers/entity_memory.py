@@ -40,7 +40,9 @@ class EntityMemory(nn.Module):
         g, v, w = (self.param(name, SMALL_NORMAL, (width, width)) for name in ("G", "V", "W"))
         slopes = self.param("slopes", nn.initializers.ones, (width,))
 
-        def write(state: tuple[None, Array], content: Array, own: tuple[Array, Array], slopes: Array) -> tuple[None, Array]:
+        def write(
+            state: tuple[None, Array], content: Array, own: tuple[Array, Array], slopes: Array
+        ) -> tuple[None, Array]:
             (_, states), (line, key_match) = state, own
             gate = jax.nn.sigmoid((line[:, None] * states).sum(axis=-1) + key_match)
             states += gate[..., None] * prelu(content, slopes)

@@ -1,7 +1,7 @@
 """Word overlap between a reply and a reference, defined as in the DukeNet authors' scripts."""
 
 import string
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from tokenizers.normalizers import BertNormalizer
@@ -54,10 +54,12 @@ def _f1(shared: int, ours: int, theirs: int) -> float:
 
 
 def _common_subsequence(a: Words, b: Words) -> int:
-    above = [0] * (len(b) + 1)
+    """Its length. A row of the usual table is one integer, with a 0 bit wherever the row rises."""
+    places: dict[str, int] = defaultdict(int)
+    for column, word in enumerate(b):
+        places[word] |= 1 << column
+    row = ones = (1 << len(b)) - 1
     for word in a:
-        row = [0]
-        for column, other in enumerate(b):
-            row.append(above[column] + 1 if word == other else max(above[column + 1], row[-1]))
-        above = row
-    return above[-1]
+        matches = row & places[word]
+        row = (row + matches | row - matches) & ones
+    return len(b) - row.bit_count()

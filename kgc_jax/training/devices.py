@@ -70,6 +70,11 @@ def replicate(tree: T) -> T:
     return _place(jax.tree.map(lambda x: np.broadcast_to(x, (jax.local_device_count(), *np.shape(x))), tree))
 
 
+def zeros(shapes: T) -> T:
+    """Replicated, with no copy on the host."""
+    return replicate(jax.tree.map(lambda x: np.broadcast_to(np.zeros((), x.dtype), x.shape), shapes))
+
+
 def unreplicate(tree: T) -> T:
     """One replica, as NumPy arrays. They may share its memory, so drop them before it is donated."""
     return jax.tree.map(lambda x: np.asarray(x.addressable_shards[0].data).reshape(x.shape[1:]), tree)

@@ -32,12 +32,8 @@ class Phase:
 
     def start_optimizers(self, params: Params, old: OptimizerState) -> OptimizerState:
         """State for replicated `params`. An Adam that the phase before also ran carries on; others start as zeros."""
-
-        def state(kept: Any, shapes: Any) -> Any:
-            return kept or devices.replicate(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
-
         wanted = self.optimizer_shapes(devices.unreplicate_shapes(params))
-        return {u: {m: state(old.get(u, {}).get(m), own[m]) for m in own} for u, own in wanted.items()}
+        return {u: {m: old.get(u, {}).get(m) or devices.zeros(own[m]) for m in own} for u, own in wanted.items()}
 
     def optimizer_shapes(self, params: Params) -> OptimizerState:
         return {u.name: {m: jax.eval_shape(u.optimizer(m).init, params[m]) for m in u.rates} for u in self.updates}

@@ -1,13 +1,13 @@
 """All that a checkpoint holds, and one step of training on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from kgc_jax.training import devices
 from kgc_jax.training.checkpoints import Checkpoints
 from kgc_jax.training.phases import OptimizerState, Phase, Progress
-from kgc_jax.training.updates import Logs, Params
+from kgc_jax.training.updates import Logs, Params, Update
 
 
 @dataclass
@@ -17,6 +17,7 @@ class State:
     params: Params
     optimizers: OptimizerState
     progress: Progress
+    _spent: dict[Update, Params] = field(default_factory=dict)  # The last gradients, whose memory the next ones take.
 
     @classmethod
     def start(cls, params: Params) -> Self:
@@ -40,9 +41,12 @@ class State:
         A signal can stop only the first, and only before it has changed anything.
         """
         logs: Logs = {}
+        spent = self._spent = {update: own for update, own in self._spent.items() if update in phase.updates}
         for number, update in enumerate(phase.updates):
-            self.params, self.optimizers[update.name], own = update(
-                self.params, self.optimizers[update.name], rounds, (seed, self.progress.step + 1, number), number == 0
+            key = seed, self.progress.step + 1, number
+            spent[update], own = update.gradients(self.params, rounds, key, spent.pop(update, None), number == 0)
+            self.params, self.optimizers[update.name], own = update.apply(
+                self.params, self.optimizers[update.name], spent[update], own
             )
             logs |= {f"{update.name}/{name}": value for name, value in own.items()}
         self.progress.step += 1

@@ -18,6 +18,9 @@ Params = dict[str, Any]
 
 Logs = dict[str, Float[Array, "..."]]
 
+Seed = UInt32[Array, " n"]
+"""What a round's random keys follow from. The round's number is last."""
+
 
 @dataclass(frozen=True, eq=False)
 class Update:
@@ -41,35 +44,44 @@ class Update:
         return self.adam(self.rates[module])
 
     def gradients(
-        self, params: Params, rounds: Sequence[Any], seed: Sequence[int], may_stop: bool = False
+        self,
+        params: Params,
+        rounds: Sequence[Any],
+        seed: Sequence[int],
+        old: Params | None = None,
+        may_stop: bool = False,
     ) -> tuple[Params, Logs]:
-        """Each device's share of the gradients and logs. A round holds one micro-batch a device."""
+        """Each device's share of the gradients and logs. A round holds one micro-batch a device.
+
+        The gradients are added up in the memory of `old` ones, if there are any.
+        """
         seeds = [devices.replicate(np.array([*seed, number], np.uint32)) for number in range(len(rounds))]
-        surveyed = result = None
-        if self.survey is not None:
-            surveyed = functools.reduce(_add, (self._survey(params, batch, seeds[0]) for batch in rounds))
+        surveyed = logs = None
+        for batch, round_seed in zip(rounds, seeds, strict=True) if self.survey else ():
+            share = self._survey(params, batch, seeds[0])
+            surveyed = _add(surveyed or share, share, round_seed)
+        grads = old or devices.zeros(devices.unreplicate_shapes(self._moving(params)))
         for batch, round_seed in zip(rounds, seeds, strict=True):
             if may_stop:
                 devices.stop_if_asked()
-            if result is None:
-                result = self._gradients(params, batch, round_seed, surveyed)
-            else:
-                result = _add(result, self._gradients(params, batch, round_seed, surveyed))
-                jax.block_until_ready(result)  # Queued rounds would each hold a set of gradients.
-        assert result is not None
-        return result
+            if len(rounds) > 1:
+                jax.block_until_ready((params, grads))  # Queued rounds would each hold their activations.
+            grads, share = self._gradients(grads, params, batch, round_seed, surveyed)
+            logs = _add(logs or share, share, round_seed)
+        assert logs is not None
+        return grads, logs
 
-    def __call__(
-        self, params: Params, state: Params, rounds: Sequence[Any], seed: Sequence[int], may_stop: bool = False
-    ) -> tuple[Params, Params, Logs]:
+    def apply(self, params: Params, state: Params, grads: Params, logs: Logs) -> tuple[Params, Params, Logs]:
         """New parameters and optimiser state, in the memory of the old ones, and the batch's logs."""
-        moving = {module: params[module] for module in self.rates}
-        moved, state, logs = self._apply(moving, state, *self.gradients(params, rounds, seed, may_stop))
+        moved, state, logs = self._apply(self._moving(params), state, grads, logs)
         return params | moved, state, logs
+
+    def _moving(self, params: Params) -> Params:
+        return {module: params[module] for module in self.rates}
 
     @functools.cached_property
     def _survey(self) -> Callable[..., Any]:
-        def survey(params: Params, batch: Any, seed: UInt32[Array, " n"]) -> Any:
+        def survey(params: Params, batch: Any, seed: Seed) -> Any:
             assert self.survey is not None
             return devices.total(self.survey(params, batch, _key(seed)))
 
@@ -77,14 +89,13 @@ class Update:
 
     @functools.cached_property
     def _gradients(self) -> Callable[..., tuple[Params, Logs]]:
-        def gradients(params: Params, batch: Any, seed: UInt32[Array, " n"], surveyed: Any) -> tuple[Params, Logs]:
+        def gradients(total: Params, params: Params, batch: Any, seed: Seed, surveyed: Any) -> tuple[Params, Logs]:
             key = jax.random.fold_in(_key(seed), devices.index())
-            moving = {module: params[module] for module in self.rates}
             differentiate = jax.value_and_grad(lambda m: self.loss(params | m, batch, key, surveyed), has_aux=True)
-            (loss, logs), grads = differentiate(moving)
-            return grads, {"loss": loss, **logs}
+            (loss, logs), grads = differentiate(self._moving(params))
+            return _summed(total, grads, seed), {"loss": loss, **logs}
 
-        return devices.parallel(gradients)
+        return devices.parallel(gradients, donate=(0,))
 
     @functools.cached_property
     def _apply(self) -> Callable[..., tuple[Params, Params, Logs]]:
@@ -100,8 +111,13 @@ class Update:
         return devices.parallel(apply, donate=(0, 1))
 
 
-def _key(seed: UInt32[Array, " n"]) -> PRNGKeyArray:
+def _key(seed: Seed) -> PRNGKeyArray:
     return functools.reduce(jax.random.fold_in, seed[1:], jax.random.key(seed[0]))
 
 
-_add = devices.parallel(lambda a, b: jax.tree.map(jnp.add, a, b), donate=(0,))
+def _summed(total: Any, share: Any, seed: Seed) -> Any:
+    """The first round ignores `total`, so one program serves a batch of any number of rounds."""
+    return jax.tree.map(lambda old, new: jnp.where(seed[-1] > 0, old + new, new), total, share)
+
+
+_add = devices.parallel(_summed)

@@ -64,8 +64,13 @@ class _Source:
         rows = pad_rows((self.rows[dialogue] for dialogue in group), len(group), count)
         owners, places = token_places(self._lengths[rows].ravel())
         at = rows.ravel()[owners], places
-        columns = (self._words[at], PADDING), (self._tags[at], PADDING), (places, 0), (owners, rows.size)
-        return Lines(*(fill(own.astype(np.int32), room, spare) for own, spare in columns), self._lengths[rows])
+        return Lines(
+            words=fill(self._words[at], room, PADDING),
+            tags=fill(self._tags[at], room, PADDING),
+            places=fill(places, room, 0),
+            owners=fill(owners, room, rows.size),
+            lengths=self._lengths[rows],
+        )
 
 
 class LineTable:
