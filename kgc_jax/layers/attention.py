@@ -23,6 +23,7 @@ class Attention(nn.Module):
     heads: int
     dropout: float
     dtype: DTypeLike
+    heads_dtype: DTypeLike  # Of the keys and values, and of the products with them.
 
     def setup(self) -> None:
         self.query, self.key, self.value, self.output = (linear(self.width, self.dtype) for _ in range(4))
@@ -41,9 +42,9 @@ class Attention(nn.Module):
         mask: Bool[Array, "batch _ source"],
     ) -> Float[Array, "batch target width"]:
         scaled = self._heads(queries * (self.width // self.heads) ** -0.5)
-        scores = matmul(scaled, source.keys.mT, self.dtype)
+        scores = matmul(scaled, source.keys.mT, self.heads_dtype)
         weights = dropout(jax.nn.softmax(mask_scores(scores, mask[:, None])), self.dropout)
-        return matmul(weights, source.values, self.dtype).swapaxes(1, 2).reshape(queries.shape)
+        return matmul(weights, source.values, self.heads_dtype).swapaxes(1, 2).reshape(queries.shape)
 
     def _heads(self, x: Float[Array, "batch length width"]) -> Float[Array, "batch heads length depth"]:
-        return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2).astype(self.dtype)
+        return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2).astype(self.heads_dtype)

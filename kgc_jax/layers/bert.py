@@ -71,14 +71,15 @@ def position_codes(positions: Int[Array, "*shape"], width: int) -> Float[Array, 
     return jnp.stack([jnp.sin(angles), jnp.cos(angles)], axis=-1).reshape(*positions.shape, width)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
-def _kept(x: Float[Array, "*shape"], dtype: DTypeLike) -> Float[Array, "*shape"]:
-    """`x`, rounded and kept for the backward pass. As bits, since on a CPU XLA would widen stored bfloat16 again."""
-    bits = checkpoint_name(x.astype(dtype).view(f"uint{jnp.finfo(dtype).bits}"), _KEPT)
-    return bits.view(dtype).astype(x.dtype)
+def _keep(dtype: DTypeLike, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """As bits, since on a CPU XLA would widen stored bfloat16 again."""
+    bits = checkpoint_name(primals[0].astype(dtype).view(f"uint{jnp.finfo(dtype).bits}"), _KEPT)
+    return bits.view(dtype).astype(primals[0].dtype), tangents[0]
 
 
-_kept.defjvp(lambda dtype, primals, tangents: (_kept.fun(primals[0], dtype), tangents[0]))
+_kept = jax.custom_jvp(lambda x, dtype: x, nondiff_argnums=(1,))
+"""The identity. Where there is a backward pass, `x` is rounded to `dtype` and kept for it."""
+_kept.defjvp(_keep)
 
 
 class BertLayer(nn.Module):
@@ -91,7 +92,7 @@ class BertLayer(nn.Module):
         self, x: Float[Array, "strips length width"], mask: Bool[Array, "strips length length"]
     ) -> tuple[Float[Array, "strips length width"], None]:
         config, width = self.config, self.config.hidden_size
-        attention = Attention(width, config.num_attention_heads, self.dropout, self.dtype, name="attention")
+        attention = Attention(width, config.num_attention_heads, self.dropout, self.dtype, self.dtype, name="attention")
         query, key, value = (_kept(own(x), self.dtype) for own in (attention.query, attention.key, attention.value))
         read = _kept(attention.output(attention.attend(query, attention.split(key, value), mask)), jnp.float32)
         x = nn.LayerNorm(config.layer_norm_eps, name="attention_norm")(x + dropout(read, self.dropout))

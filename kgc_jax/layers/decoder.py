@@ -35,6 +35,11 @@ class Sources(NamedTuple):
     head_keys: list[Array]
 
 
+def _cache_dtype(dtype: DTypeLike) -> DTypeLike:
+    """A CPU attends from one token in float32, and would convert all keys and values at every step."""
+    return jnp.float32 if jax.default_backend() == "cpu" else dtype
+
+
 class DecoderLayer(nn.Module):
     """Each sublayer does x = LayerNorm(x); x += f(x). As in the authors' code, the residual is normalised."""
 
@@ -47,8 +52,9 @@ class DecoderLayer(nn.Module):
     activation: str
 
     def setup(self) -> None:
-        self.self_attention = Attention(self.width, self.heads, self.dropout, self.dtype)
-        self.attentions = [Attention(self.width, self.heads, self.dropout, self.dtype) for _ in range(self.memories)]
+        settings = self.width, self.heads, self.dropout, self.dtype, _cache_dtype(self.dtype)
+        self.self_attention = Attention(*settings)
+        self.attentions = [Attention(*settings) for _ in range(self.memories)]
         self.norms = [nn.LayerNorm(1e-5) for _ in range(self.memories + 2)]
         self.expand, self.contract = linear(self.feed_forward, self.dtype), linear(self.width, self.dtype)
 
@@ -102,7 +108,7 @@ class TransformerDecoder(nn.Module):
 
     def empty_cache(self, sources: Sources, length: int) -> Cache:
         batch, heads = len(sources.memories[0].ids), self.config.decoder_heads
-        zeros = jnp.zeros((batch, heads, length, self.width // heads), self.dtype)
+        zeros = jnp.zeros((batch, heads, length, self.width // heads), _cache_dtype(self.dtype))
         return Cache([KeyValues(zeros, zeros)] * len(self.layers), jnp.zeros((batch, length), jnp.int32))
 
     def __call__(

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from kgc_jax.layers.linear import matmul
+from kgc_jax.layers.linear import einsum, matmul
 from kgc_jax.layers.recurrent import recur
 
 SMALL_NORMAL = nn.initializers.normal(0.1)
@@ -14,6 +14,11 @@ SMALL_NORMAL = nn.initializers.normal(0.1)
 
 def prelu(x: Float[Array, "*batch width"], slopes: Float[Array, " width"]) -> Float[Array, "*batch width"]:
     return jnp.where(x >= 0, x, slopes * x)
+
+
+def _sums(x: Float[Array, "*batch width"]) -> Float[Array, " *batch"]:
+    """As a product, which is one operation on a CPU where a sum is two."""
+    return einsum("...d,d->...", x, jnp.ones(x.shape[-1]), jnp.float32)
 
 
 class EntityMemory(nn.Module):
@@ -44,9 +49,9 @@ class EntityMemory(nn.Module):
             state: tuple[None, Array], content: Array, own: tuple[Array, Array], slopes: Array
         ) -> tuple[None, Array]:
             (_, states), (line, key_match) = state, own
-            gate = jax.nn.sigmoid((line[:, None] * states).sum(axis=-1) + key_match)
+            gate = jax.nn.sigmoid(_sums(line[:, None] * states) + key_match)
             states += gate[..., None] * prelu(content, slopes)
-            return None, states * jax.lax.rsqrt(jnp.square(states).sum(axis=-1, keepdims=True) + 1e-8)
+            return None, states * jax.lax.rsqrt(_sums(jnp.square(states)) + 1e-8)[..., None]
 
         start, steps = jnp.broadcast_to(keys, (batch, *keys.shape)), lines.swapaxes(0, 1)
         offsets = matmul(keys, v, self.dtype) + matmul(steps, w, self.dtype)[:, :, None]

@@ -64,7 +64,7 @@ def test_empty_memories_and_762_results_stay_finite_and_inflate_no_other_batch(m
     assert np.isfinite(flat(gradients(phase.updates[0], devices.replicate(params), batches(odd)[0]))).all()
     if name not in ("hhcn", "sentnet_plus"):  # Their networks read no result line.
         lines = sorted(rounds[0].inputs.results.lengths.shape[2] for rounds in batches(usual + odd))
-        assert lines == [48, 48, 48, 768]
+        assert lines == [32, 32, 32, 1024]
 
 
 def test_unlabelled_turns_and_padding_add_no_gradient(model, hotels):

@@ -11,7 +11,6 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from kgc_jax.config.selection import EntityNetworkConfig
-from kgc_jax.data.vocabulary import PADDING
 from kgc_jax.layers.elementwise import dropout
 from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
 from kgc_jax.layers.linear import linear
@@ -28,7 +27,7 @@ class InputModule(nn.Module):
         self, lines: Lines, words: Float[Array, "tokens width"], tags: Float[Array, "tokens width"]
     ) -> Float[Array, "batch lines width"]:
         positions = self.param("positions", nn.initializers.ones, (self.longest, words.shape[-1]))
-        return lines.sums(jnp.take(positions, lines.places, axis=0) * words + tags)
+        return lines.sums(jnp.asarray(positions)[lines.places] * words + tags)
 
 
 class OutputModule(nn.Module):
@@ -68,13 +67,14 @@ class SEntNet(Network):
         tags = nn.Embed(self.tags, config.width, embedding_init=SMALL_NORMAL, name="tags")
         sources = [getattr(talk, source) for source in SOURCES]
 
-        def look_up(table: nn.Embed, ids: list[Array]) -> list[Array]:
+        def look_up(table: Array, ids: list[Array]) -> list[Array]:
             """In one go, so that the table's gradient is built once."""
-            vectors = table(joined := jnp.concatenate(ids)) * (joined != PADDING)[:, None]
+            vectors = jnp.asarray(table)[jnp.concatenate(ids)]
             return jnp.split(vectors, np.cumsum([len(own) for own in ids[:-1]]))
 
-        vectors = look_up(words, [own.words for own in sources]), look_up(tags, [own.tags for own in sources])
-        embedded = dict(zip(SOURCES, zip(sources, *vectors, strict=True), strict=True))
+        word_vectors = look_up(words.embedding, [own.words for own in sources])
+        tag_vectors = look_up(tags.embedding * config.part_of_speech, [own.tags for own in sources])
+        embedded = dict(zip(SOURCES, zip(sources, word_vectors, tag_vectors, strict=True), strict=True))
         query, *lines = (
             dropout(InputModule(self.longest, name=f"{name}_input")(*own), self.dropout)
             for name, own in {"query": embedded["user"], **embedded}.items()

@@ -106,8 +106,8 @@ class Epoch:
         for batch in self.batches[:_SURVEYED_BATCHES]:
             sizes = [len(self._planned(batch, slots)[0]) for slots in self._bins(batch)]
             needed += [max(*own, 4) for own in devices.in_rounds(sizes, lambda: 0)]
-        counts, step = [max(needed)], 1.07 if self._model.reads.encoder == "pretrained" else 1.5
-        for count in np.quantile(needed, [0.85, 0.7, 0.55, 0.4, 0.25, 0.1], method="higher").tolist():
+        counts, step = [max(needed)], 1.03 if self._model.reads.encoder == "pretrained" else 1.5
+        for count in np.quantile(needed, np.arange(0.9, 0.05, -0.1), method="higher").tolist():
             if count * step <= counts[0]:
                 counts.insert(0, count)
         return counts

@@ -5,7 +5,6 @@ import tempfile
 import numpy as np
 
 from kgc_jax.data.packing import (
-    STRIP_WIDTH,
     TEXTS_PER_STRIP,
     Packed,
     pack,
@@ -22,33 +21,28 @@ from kgc_jax.tasks.generation.encodings import Encodings
 from kgc_jax.training import devices
 from kgc_jax.training.updates import Params
 
-_TURNS_PER_STRIP = 4  # The activations of one strip take about as much memory as those of four turns' decoding.
+_TOKENS_PER_TURN = 32  # Their activations take about as much memory as one turn's decoding.
 
 
 class FrozenEncoder:
-    def __init__(self, model: Generator, micro_batch_size: int | None) -> None:
-        """Without a size it takes one narrow strip at a time, which is quickest for a text or two."""
+    def __init__(self, model: Generator, micro_batch_size: int | None, sentence_length: int) -> None:
+        """Without a size it takes one strip at a time, which is quickest for a text or two."""
 
         def encode(params: Params, texts: Packed) -> Encodings:
             return Encodings.of(texts, *model.bind({"params": params}).encode(texts))
 
         self._encode = devices.parallel(encode)
-        self._most_strips = -(-(micro_batch_size or 1) // _TURNS_PER_STRIP)
-        self._width = STRIP_WIDTH if micro_batch_size else 0
+        self._most_tokens, self._sentence_length = (micro_batch_size or 0) * _TOKENS_PER_TURN, sentence_length
 
     def __call__(self, params: Params, texts: Texts, rows: Indices, with_states: Indices) -> Encodings:
         """Pooled vectors for `rows`, and token states too for `with_states`.
 
         Token states can outgrow memory, so they go to a file that is mapped and that vanishes with the process.
         """
-        strips = plan_strips(texts, np.union1d(rows, with_states), self._width)
-        # The shape follows from how many rows there are and not from which, so other choices compile nothing new.
-        tokens = min(max(len(rows), len(with_states)), len(texts.lengths)) * texts.lengths.mean()
-        count = min(self._most_strips, round_up(np.ceil(tokens / STRIP_WIDTH / devices.count())))
+        width, count = self._shape(texts, max(len(rows), len(with_states)))
+        strips = plan_strips(texts, np.union1d(rows, with_states), width)
         packs = [strips[start : start + count] for start in range(0, len(strips), count)]
-        results = devices.map_batches(
-            self._encode, params, lambda plan: pack(texts, plan, count, self._width)[0], packs
-        )
+        results = devices.map_batches(self._encode, params, lambda plan: pack(texts, plan, count, width)[0], packs)
 
         pooled = np.zeros((0, 0), np.float32)
         starts, lengths = np.zeros((2, len(texts.lengths)), np.int64)
@@ -72,3 +66,13 @@ class FrozenEncoder:
             file.flush()
             states = np.memmap(file, np.float32, "r", shape=(stored + 1, pooled.shape[-1]))
         return Encodings(pooled, starts, lengths, states, np.concatenate(ids))
+
+    def _shape(self, texts: Texts, rows: int) -> tuple[int, int]:
+        """The strips' width, and how many go together. Narrow ones waste less attention, and many sentences are cut
+        to the same length, so a multiple of it packs well. Other rows of the same number compile nothing new."""
+        longest = texts.ids.shape[1]
+        if not self._most_tokens:
+            return longest, 1
+        width = -(-longest // self._sentence_length) * self._sentence_length
+        tokens = min(rows, len(texts.lengths)) * texts.lengths.mean() / devices.count()
+        return width, min(-(-self._most_tokens // width), round_up(np.ceil(tokens / width), steps_per_doubling=2))

@@ -49,7 +49,7 @@ class Predictor:
         def score(params: Params, batch: tuple[Memories, Targets]) -> Float[Array, " tokens"]:
             return model.bind({"params": params}).score(*batch)
 
-        self.encoder = FrozenEncoder(model, None if steady else config.micro_batch_size)
+        self.encoder = FrozenEncoder(model, None if steady else config.micro_batch_size, config.data.knowledge_length)
         self._choose = devices.parallel(choose)
         self._write = {narrowing: devices.parallel(functools.partial(write, narrowing)) for narrowing in (False, True)}
         self._score = devices.parallel(score)
@@ -168,4 +168,4 @@ class Predictor:
 
     @staticmethod
     def _batch_size(turns: int, most: int) -> int:
-        return max(min(most, round_up(-(-turns // devices.count()))), 1)
+        return max(min(most, round_up(-(-turns // devices.count()), steps_per_doubling=2)), 1)

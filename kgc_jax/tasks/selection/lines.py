@@ -19,7 +19,7 @@ from kgc_jax.models.selection.inputs import Lines, Network, Talk
 from kgc_jax.models.selection.sentnet import SEntNet
 from kgc_jax.tasks.selection.tables import Shape, candidate_labels, padded_rows, padded_turns
 
-_FEWEST_RESULTS, _FEWEST_TOKENS = 48, 256
+_USUAL_TURNS, _USUAL_RESULTS, _FEWEST_TOKENS = 24, 32, 256
 
 
 class LineReader(Struct, tag=True):
@@ -81,10 +81,13 @@ class LineTable:
 
     def shape(self, dialogues: Indices) -> Shape:
         """Long dialogues are rare and compiling is slow, so their sizes go up in coarse steps."""
-        turns = padded_turns(max(len(self._returned[dialogue]) for dialogue in dialogues))
-        needed, results = max(self._returned[dialogue][-1] for dialogue in dialogues), _FEWEST_RESULTS
+        turns = max(len(self._returned[dialogue]) for dialogue in dialogues)
+        needed = max(self._returned[dialogue][-1] for dialogue in dialogues)
+        if turns <= _USUAL_TURNS and needed <= _USUAL_RESULTS:
+            return round_up(max(turns, 16), smallest_step=4, steps_per_doubling=4), _USUAL_RESULTS
+        turns, results = padded_turns(max(turns, 32)), 2 * _USUAL_RESULTS
         while results < max(needed, 2 * turns):
-            results, turns = 4 * results, max(turns, 32)
+            results *= 4
         return turns, results
 
     def inputs(self, groups: Sequence[Indices], shape: Shape) -> Callable[[Indices], Talk]:
