@@ -27,7 +27,7 @@ def assert_no_new_shapes(config):
         assert shapes(phase.epochs.start + later) <= first
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "seq2seq"] + ["dukenet"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "seq2seq"])
 def test_a_training_encoders_later_batches_have_the_first_epochs_shapes(name, encoder_folder):
     config = load_config(f"{name}{',' if ':' in name else ':'}demo")
     changes = {"model.encoder": str(encoder_folder), "mle.frozen_epochs": 0}

@@ -1,3 +1,5 @@
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -6,10 +8,11 @@ import pytest
 
 from kgc_jax.config.files import load_config
 from kgc_jax.data.packing import pack
-from kgc_jax.layers.bert import BertConfig
+from kgc_jax.layers.bert import Bert, BertConfig
 from kgc_jax.layers.copy import Mixture
 from kgc_jax.layers.elementwise import dropout
 from kgc_jax.layers.linear import matmul
+from kgc_jax.layers.recurrent import recur
 from kgc_jax.layers.scorer import Pool, PoolScorer
 from kgc_jax.models.generation.dukenet import DukeNet
 from kgc_jax.pretrained.encoder import Encoder
@@ -90,6 +93,37 @@ def test_a_rounded_product_has_the_gradients_of_an_exact_one(shapes):
         for dtype in (jnp.bfloat16, jnp.float32)
     )
     assert 0 < np.abs(flat(ours) - flat(exact)).max() < 0.02 * np.abs(flat(exact)).max()
+
+
+def test_a_recurrence_has_the_gradients_of_a_plain_loop():
+    def step(state, gates, own, shared):
+        return state[0] + own * gates, jnp.tanh(shared * state[0] + gates)
+
+    def plain(kernel, state, offsets, inputs, shared):
+        outputs = []
+        for offset, own in zip(offsets, inputs, strict=True):
+            state = step(state, state[1] @ kernel + offset, own, shared)
+            outputs.append(state[1])
+        return jnp.stack(outputs)
+
+    def gradients(run):
+        return flat(jax.jit(jax.grad(lambda given: jnp.sin(run(*given)).sum()))((kernel, (cell, output), *rest)))
+
+    rng, shapes = np.random.default_rng(0), [(3, 3), (2, 3), (2, 3), (4, 2, 3), (4, 2, 1), (3,)]
+    kernel, cell, output, *rest = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    np.testing.assert_allclose(gradients(functools.partial(recur, step, jnp.float32)), gradients(plain), atol=1e-4)
+
+
+def test_bert_in_bfloat16_has_much_the_same_gradients(task, weights, dialogues):
+    texts = pack(task.table(dialogues).texts, [[0, 1], [2, 3]], 2)[0]
+
+    def gradients(dtype):
+        bert = Bert(task.model.bert, 0.0, dtype)
+        return flat(jax.jit(jax.grad(lambda own: jnp.sin(9 * bert.apply({"params": own}, texts)[1]).sum()))(encoder))
+
+    encoder = weights["encoder"]
+    ours, exact = gradients(jnp.bfloat16), gradients(jnp.float32)
+    assert 0 < np.linalg.norm(ours - exact) < 0.05 * np.linalg.norm(exact)
 
 
 def test_dropout_keeps_its_share_of_elements_each_on_its_own():

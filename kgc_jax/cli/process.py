@@ -31,7 +31,7 @@ def prepare() -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     _reuse_freed_memory()
-    # Imports, tracing and reading make millions of objects that all stay, so searching them for cycles is in vain.
+    # Imports, tracing and reading make millions of objects that stay, and Python would keep searching them for cycles.
     gc.set_threshold(50_000, 10, 10)
     atexit.register(gc.freeze)
 
