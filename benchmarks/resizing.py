@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from kgc_jax.data.dialogue import NO_KNOWLEDGE, Dialogue, sentences_of
-from kgc_jax.data.selection import SelectionData, SelectionDialogue
+from kgc_jax.data.selection import SelectionData, SelectionDialogue, squeeze
 from kgc_jax.data.sources import open_path
 from kgc_jax.data.writing import write_data
 
@@ -91,7 +91,7 @@ def _authors(dialogues: Iterable[Dialogue]) -> dict[str, list[str]]:
 
 
 def _cell(text: str) -> str:
-    return " ".join(text.split()) or "."
+    return squeeze(text) or "."
 
 
 def _babi(dialogues: Iterable[SelectionDialogue]) -> Iterator[str]:

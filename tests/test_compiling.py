@@ -7,24 +7,33 @@ import pytest
 from kgc_jax.config.files import SAMPLES, load_config
 from kgc_jax.config.keys import flatten, override
 from kgc_jax.data.readers.dialogues import read_dialogues
+from kgc_jax.data.splits import read_splits
+from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
 from kgc_jax.tasks.task import family_of
 from tests.generation.models import NAMES
-from tests.helpers import SHARED, needs
+from tests.helpers import SHARED, needs, reference_config
 
 SELECTORS = ["sentnet", "dqmemnn", "hhcn", "sentnet_plus"]
+
+
+def shapes(training, phase, epoch):
+    rounds = (own for batch in training.epoch(phase, {}, phase.rng(0, epoch)) for own in batch())
+    return {str(jax.tree.map(np.shape, own)) for own in rounds}
 
 
 def assert_no_new_shapes(config):
     setup = family_of(config).set_up(config, None)
     phase = [own for own in setup.task.phases if own.epochs and own.name == "mle"][-1]
+    first, *later = (shapes(setup.training, phase, phase.epochs.start + number) for number in range(4))
+    assert set().union(*later) <= first
 
-    def shapes(epoch):
-        batches = setup.training.epoch(phase, {}, phase.rng(config.seed, epoch))
-        return {tuple(map(np.shape, jax.tree.leaves(own))) for batch in batches for own in batch()}
 
-    first = shapes(phase.epochs.start)
-    for later in range(1, 4):
-        assert shapes(phase.epochs.start + later) <= first
+def test_later_epochs_of_a_training_encoder_need_no_new_shape(encoder):
+    config = reference_config({"data.train_pool_size": 8, "tuned_micro_batch_size": 16, "mle.tuned_batch_size": 16})
+    task, dialogues = GenerationTask(config, encoder), read_splits(load_config("dukenet:demo").data)["train"]
+    training, phase = GenerationTraining(task, task.table(dialogues), dialogues), task.phases[1]
+    first, *later = (shapes(training, phase, epoch) for epoch in phase.epochs)
+    assert len(first) > 1 and set().union(*later) <= first
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "seq2seq"])

@@ -10,9 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgc_jax.config.files import load_config
 from kgc_jax.config.schema import AdamConfig
-from kgc_jax.data.splits import read_splits
 from kgc_jax.models.generation.dukenet_losses import standardise
 from kgc_jax.tasks.generation.task import GenerationTask, GenerationTraining
 from kgc_jax.training import devices
@@ -204,19 +202,6 @@ def test_one_huge_pool_does_not_widen_training_batches(task, params, dialogues):
     dialogues[3].knowledge[0].sentences += [f"tea {number}" for number in range(5000)]
     rounds = whole_batch(task, task.phases[0], params, dialogues)
     assert {part.context.pool.mask.shape[1] for part in micro_batches(rounds)} == {32}
-
-
-def test_later_epochs_of_a_training_encoder_need_no_new_shape(encoder):
-    config = reference_config({"data.train_pool_size": 8, "tuned_micro_batch_size": 16, "mle.tuned_batch_size": 16})
-    task, dialogues = GenerationTask(config, encoder), read_splits(load_config("dukenet:demo").data)["train"]
-    training, phase = GenerationTraining(task, task.table(dialogues), dialogues), task.phases[1]
-
-    def shapes(epoch):
-        rounds = (own for batch in training.epoch(phase, {}, phase.rng(0, epoch)) for own in batch())
-        return {str(jax.tree.map(np.shape, own)) for own in rounds}
-
-    first, *later = map(shapes, phase.epochs)
-    assert len(first) > 1 and set().union(*later) <= first
 
 
 @pytest.mark.parametrize(

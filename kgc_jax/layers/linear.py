@@ -49,17 +49,17 @@ def mask_scores(scores: Float[Array, "*shape"], mask: Array) -> Float[Array, "*s
     return jnp.where(mask, scores, jnp.finfo(jnp.float32).min / 2)
 
 
-def _product(a: Array, b: Array, dtype: DTypeLike, spec: str = _MATMUL) -> Array:
+def _product(a: Array, b: Array, dtype: DTypeLike) -> Array:
     """A CPU's bfloat16 kernel takes only matrices that are stored in rows. With others XLA is slow, or fails."""
 
     def in_rows(x: Array) -> Array:
         return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if jax.default_backend() == "cpu" else x
 
-    return in_rows(einsum(spec, in_rows(a.astype(dtype)), in_rows(b.astype(dtype)), dtype))
+    return in_rows(einsum(_MATMUL, in_rows(a.astype(dtype)), in_rows(b.astype(dtype)), dtype))
 
 
 # The backward products take rounded inputs too. JAX's own would be in float32, at half the speed or less.
-_rounded_product = jax.custom_vjp(lambda a, b, dtype: _product(a, b, dtype), nondiff_argnums=(2,))
+_rounded_product = jax.custom_vjp(_product, nondiff_argnums=(2,))
 
 
 def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
@@ -69,10 +69,9 @@ def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, 
 
 def _backward(dtype: DTypeLike, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     (a, b), gradient = inputs, gradient.astype(dtype)
-    to_a = _product(gradient, b, dtype, "...ij,...kj->...ik")
     if a.shape[-1] <= gradient.shape[-1]:  # The narrower of the two is transposed.
-        return to_a, _product(a.mT, gradient, dtype)
-    return to_a, _product(gradient.mT, a, dtype).mT
+        return _product(gradient, b.mT, dtype), _product(a.mT, gradient, dtype)
+    return _product(gradient, b.mT, dtype), _product(gradient.mT, a, dtype).mT
 
 
 _rounded_product.defvjp(_forward, _backward)

@@ -16,6 +16,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Int
 
 from kgc_jax import stopping
+from kgc_jax.data.packing import round_up
 from kgc_jax.training import hosts
 
 T = TypeVar("T")
@@ -38,6 +39,11 @@ def in_rounds(items: Sequence[T], spare: Callable[[], T]) -> list[list[T]]:
     """One item a device in each round. Spare ones fill the last."""
     filled = [*items, *(spare() for _ in range(-len(items) % count()))]
     return [filled[start : start + count()] for start in range(0, len(filled), count())]
+
+
+def batch_size(items: int, most: int, steps_per_doubling: int) -> int:
+    """For one device: its share of the items, in one of a few sizes, and no more than `most`."""
+    return max(min(most, round_up(-(-items // count()), steps_per_doubling=steps_per_doubling)), 1)
 
 
 def compute_dtype(name: str, large: bool = False) -> DTypeLike:

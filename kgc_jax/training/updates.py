@@ -57,9 +57,10 @@ class Update:
         """
         seeds = [devices.replicate(np.array([*seed, number], np.uint32)) for number in range(len(rounds))]
         surveyed = logs = None
-        for batch, round_seed in zip(rounds, seeds, strict=True) if self.survey else ():
-            share = self._survey(params, batch, seeds[0])
-            surveyed = _add(surveyed or share, share, round_seed)
+        if self.survey is not None:
+            for batch, round_seed in zip(rounds, seeds, strict=True):
+                share = self._survey(params, batch, seeds[0])
+                surveyed = _add(surveyed or share, share, round_seed)
         grads = old or devices.zeros(devices.unreplicate_shapes(self._moving(params)))
         for batch, round_seed in zip(rounds, seeds, strict=True):
             if may_stop:

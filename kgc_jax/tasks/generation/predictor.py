@@ -29,6 +29,8 @@ _USUAL_POOL = 128  # Turns with larger pools go in smaller batches, so memory do
 _HUGE_POOL = 4096  # Above this, padding costs more than another shape does.
 _MANY_BATCHES = 4  # From here, on a CPU, narrowing a batch as its replies end repays its compilation.
 
+_batch_size = functools.partial(devices.batch_size, steps_per_doubling=2)
+
 
 class Predictor:
     def __init__(self, model: Generator, tokenizer: Tokenizer, config: GenerationConfig, steady: bool = False) -> None:
@@ -108,7 +110,7 @@ class Predictor:
         widths = np.array([round_up(own, 32, 1 if own <= _HUGE_POOL else 4) for own in map(view.width, turns)])
         for width in np.unique(widths):
             alike = np.flatnonzero(widths == width)
-            size = self._batch_size(len(turns), self._config.micro_batch_size * _USUAL_POOL // max(width, _USUAL_POOL))
+            size = _batch_size(len(turns), self._config.micro_batch_size * _USUAL_POOL // max(width, _USUAL_POOL))
             groups = [fill(group, size) for group in cut(alike, size)]
             results = devices.map_batches(self._choose, params, functools.partial(options, width), groups)
             for group, result in zip(groups, results, strict=True):
@@ -140,7 +142,7 @@ class Predictor:
     def _replies(
         self, params: Params, memories: Callable[[Indices], Memories], identity: np.ndarray, order: Indices
     ) -> list[str]:
-        size = self._batch_size(len(order), self._config.micro_batch_size // self._config.decode.beam_size)
+        size = _batch_size(len(order), self._config.micro_batch_size // self._config.decode.beam_size)
         batches = [fill(own, size) for own in cut(order, size)]
         write = self._write[jax.default_backend() == "cpu" and len(batches) >= _MANY_BATCHES * devices.count()]
         written = devices.map_batches(write, params, lambda own: (memories(own), identity[own]), batches)
@@ -156,7 +158,7 @@ class Predictor:
         answered = np.flatnonzero(lengths)
         if not len(answered):
             return None
-        size = self._batch_size(len(answered), self._config.micro_batch_size)
+        size = _batch_size(len(answered), self._config.micro_batch_size)
         capacity = target_capacity(lengths[answered], size)
         bins, bos = fill_bins(answered[:, None], lengths, size, capacity), self._tokenizer.special.bos
 
@@ -165,7 +167,3 @@ class Predictor:
 
         scores = track(devices.map_batches(self._score, params, batch, bins), "scoring", len(bins))
         return float(np.exp(-sum(own.sum(dtype=np.float64) for own in scores) / lengths.sum()))
-
-    @staticmethod
-    def _batch_size(turns: int, most: int) -> int:
-        return max(min(most, round_up(-(-turns // devices.count()), steps_per_doubling=2)), 1)

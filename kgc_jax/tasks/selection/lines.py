@@ -78,6 +78,7 @@ class LineTable:
         self.labels = candidate_labels(dialogues, reader.candidates)
         self._returned = [np.cumsum([len(turn.results) for turn in own.turns]) for own in dialogues]
         self._sources = [_Source(lines, reader, limit) for lines in zip(*map(_by_source, dialogues), strict=True)]
+        self._most_tokens = functools.cache(self._count_most_tokens)
 
     def shape(self, dialogues: Indices) -> Shape:
         """Long dialogues are rare and compiling is slow, so their sizes go up in coarse steps."""
@@ -92,9 +93,13 @@ class LineTable:
 
     def inputs(self, groups: Sequence[Indices], shape: Shape) -> Callable[[Indices], Talk]:
         """There is room for any dialogues of this shape, so the draw of batches does not change it."""
-        fitting, size = (self._shapes <= shape).all(axis=1), len(groups[0])
-        rooms = [round_up(size * own.tokens[fitting].max(), _FEWEST_TOKENS, 4) for own in self._sources]
+        rooms = [round_up(len(groups[0]) * most, _FEWEST_TOKENS, 4) for most in self._most_tokens(shape)]
         return functools.partial(self._talk, shape, rooms)
+
+    def _count_most_tokens(self, shape: Shape) -> list[int]:
+        """For each source, in any one dialogue that fits the shape."""
+        fitting = (self._shapes <= shape).all(axis=1)
+        return [source.tokens[fitting].max() for source in self._sources]
 
     @functools.cached_property
     def _shapes(self) -> Int[np.ndarray, "dialogues 2"]:

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from kgc_jax.config.selection import EntityNetworkConfig, MleConfig, SelectionConfig
-from kgc_jax.data.packing import AnyArray, cut, fill, pad_rows, round_up
+from kgc_jax.data.packing import AnyArray, cut, fill, pad_rows
 from kgc_jax.data.selection import Exchange, Reply, SelectionDialogue
 from kgc_jax.data.table import NONE, Indices
 from kgc_jax.layers.elementwise import argmax
@@ -91,7 +91,7 @@ class NetworkTask:
 
         replies: dict[int, list[Reply]] = {}
         for shape, dialogues in _by_shape(table).items():
-            size = min(self.micro_batch_size(shape), round_up(-(-len(table.labels) // devices.count())))
+            size = devices.batch_size(len(table.labels), self.micro_batch_size(shape), steps_per_doubling=1)
             groups = [fill(group, size) for group in cut(np.array(dialogues), size)]
             build = functools.partial(batch, table.inputs(groups, shape), shape)
             results = devices.map_batches(self._choose, params, build, groups)
