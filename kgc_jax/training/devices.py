@@ -91,8 +91,17 @@ def unreplicate_shapes(tree: T) -> T:
 
 
 def shard(trees: Sequence[T]) -> T:
-    """Give one tree to each of this process's devices. A lone one is not copied first."""
-    return _place(jax.tree.map(lambda *x: np.stack(x) if len(x) > 1 else np.asarray(x[0])[None], *trees))
+    """One tree for each of this process's devices. A lone one is not copied first.
+
+    A CPU has nothing to gain from an early transfer, and `parallel` takes NumPy's arrays sooner than JAX places them.
+    """
+    stacked = jax.tree.map(lambda *x: np.stack(x) if len(x) > 1 else np.asarray(x[0])[None], *trees)
+    return stacked if jax.default_backend() == "cpu" else _place(stacked)
+
+
+def to_each(tree: T) -> T:
+    """The same input for every device, where `replicate` is for what stays on them."""
+    return shard([tree] * jax.local_device_count())
 
 
 def one_behind(items: Iterable[T]) -> Iterator[T]:
@@ -129,7 +138,7 @@ def stop_if_asked() -> None:
     """
     asked = stopping.asked()
     if jax.process_count() > 1:
-        _votes.append(_count_votes(replicate(np.int32(asked))))
+        _votes.append(_count_votes(to_each(np.int32(asked))))
         asked = len(_votes) > 1 and bool(unreplicate(_votes.popleft()))
     if asked:
         raise stopping.Stopped(together=True)

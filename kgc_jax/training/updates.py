@@ -55,7 +55,7 @@ class Update:
 
         The gradients are added up in the memory of `old` ones, if there are any.
         """
-        seeds = [devices.replicate(np.array([*seed, number], np.uint32)) for number in range(len(rounds))]
+        seeds = [devices.to_each(np.array([*seed, number], np.uint32)) for number in range(len(rounds))]
         surveyed = logs = None
         if self.survey is not None:
             for batch, round_seed in zip(rounds, seeds, strict=True):

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from kgc_jax.config.selection import EntityNetworkConfig
 from kgc_jax.layers.elementwise import dropout
 from kgc_jax.layers.entity_memory import SMALL_NORMAL, EntityMemory, prelu
-from kgc_jax.layers.linear import linear
+from kgc_jax.layers.linear import linear, matmul
 from kgc_jax.models.selection.inputs import SOURCES, Lines, Network, Talk
 
 
@@ -42,8 +42,8 @@ class OutputModule(nn.Module):
         self, query: Float[Array, "batch turns width"], memories: list[Float[Array, "batch turns blocks width"]]
     ) -> Float[Array, "batch turns candidates"]:
         def read(states: Array) -> Array:
-            weights = jax.nn.softmax((query[:, :, None] * states).sum(axis=-1))
-            return (weights[..., None] * states).sum(axis=2)
+            weights = jax.nn.softmax(matmul(states, query[..., None], jnp.float32).mT)
+            return matmul(weights, states, jnp.float32)[:, :, 0]
 
         width, z = query.shape[-1], jnp.concatenate([read(states) for states in memories], axis=-1)
         joined = query + linear(width, self.dtype, "H", use_bias=False, kernel_init=SMALL_NORMAL)(z)

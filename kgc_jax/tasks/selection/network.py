@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from kgc_jax.config.selection import EntityNetworkConfig, MleConfig, SelectionConfig
@@ -19,6 +20,7 @@ from kgc_jax.layers.elementwise import argmax
 from kgc_jax.layers.linear import mask_scores
 from kgc_jax.metrics.accuracy import score
 from kgc_jax.metrics.summary import Scores
+from kgc_jax.models.selection.inputs import Network
 from kgc_jax.pretrained.vectors import pretrained_table
 from kgc_jax.tasks.selection.assets import write_assets
 from kgc_jax.tasks.selection.tables import Reader, Shape, Table
@@ -29,6 +31,7 @@ from kgc_jax.training.phases import Phase
 from kgc_jax.training.updates import Logs, Params, Update
 
 _MOST_LINES = 8192  # In one micro-batch, unless a single dialogue has more.
+_LARGE_NETWORK = 2**18  # From this many parameters, a CPU trains faster in bfloat16.
 
 
 class Labelled(NamedTuple):
@@ -41,9 +44,14 @@ class NetworkTask:
     def __init__(self, config: SelectionConfig, reader: Reader) -> None:
         self.config, self.reader = config, reader
         self.train_size = 0  # In dialogues. It is set before training, since the rate may depend on it.
-        self.model = reader.network(config, devices.compute_dtype(config.dtype))
-        self._inference = self.model.clone(dropout=0.0)
+        self._inference = reader.network(config, devices.compute_dtype(config.dtype)).clone(dropout=0.0)
         self._choose = devices.parallel(self._choices)
+
+    @functools.cached_property
+    def model(self) -> Network:
+        """As it trains."""
+        large = optax.tree.size(self.param_shapes) >= _LARGE_NETWORK
+        return self.reader.network(self.config, devices.compute_dtype(self.config.dtype, large))
 
     @functools.cached_property
     def phases(self) -> list[Phase]:
