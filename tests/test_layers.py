@@ -5,6 +5,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from kgc_jax.config.files import load_config
 from kgc_jax.data.packing import pack
@@ -93,6 +95,21 @@ def test_a_rounded_product_has_the_gradients_of_an_exact_one(shapes):
         for dtype in (jnp.bfloat16, jnp.float32)
     )
     assert 0 < np.abs(flat(ours) - flat(exact)).max() < 0.02 * np.abs(flat(exact)).max()
+
+
+@settings(max_examples=15)
+@given(st.sampled_from([(), (1,), (2, 3)]), *[st.sampled_from([1, 2, 5, 33, 130])] * 3)
+def test_a_rounded_product_of_small_integers_is_exact_at_any_shape(batch, rows, inner, columns):
+    rng, shapes = np.random.default_rng(0), [(rows, inner), (inner, columns), (rows, columns)]
+    a, b, weights = (rng.integers(-3, 4, (*batch, *shape)).astype(np.float32) for shape in shapes)
+
+    def both_ways(a, b, weights):
+        product, pull_back = jax.vjp(functools.partial(matmul, dtype=jnp.bfloat16), a, b)
+        return product, *pull_back(weights)
+
+    expected = a @ b, weights @ b.swapaxes(-1, -2), a.swapaxes(-1, -2) @ weights
+    # Compared in JAX, which can misread a result that is stored in columns where NumPy does not.
+    assert all(map(jnp.array_equal, jax.jit(both_ways)(a, b, weights), expected))
 
 
 def test_a_recurrence_has_the_gradients_of_a_plain_loop():

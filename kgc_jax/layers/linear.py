@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 # Without this, accelerators would round float32 inputs. It does not slow bfloat16.
 _PRECISION = jax.lax.Precision.HIGHEST
-_MATMUL = "...ik,...kj->...ij"
+_MATMUL, _BY_TRANSPOSE = "...ik,...kj->...ij", "...ik,...jk->...ij"
 
 
 def linear(
@@ -49,17 +49,17 @@ def mask_scores(scores: Float[Array, "*shape"], mask: Array) -> Float[Array, "*s
     return jnp.where(mask, scores, jnp.finfo(jnp.float32).min / 2)
 
 
-def _product(a: Array, b: Array, dtype: DTypeLike) -> Array:
+def _in_rows(x: Array) -> Array:
     """A CPU's bfloat16 kernel takes only matrices that are stored in rows. With others XLA is slow, or fails."""
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if jax.default_backend() == "cpu" else x
 
-    def in_rows(x: Array) -> Array:
-        return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if jax.default_backend() == "cpu" else x
 
-    return in_rows(einsum(_MATMUL, in_rows(a.astype(dtype)), in_rows(b.astype(dtype)), dtype))
+def _product(a: Array, b: Array, dtype: DTypeLike, spec: str = _MATMUL) -> Array:
+    return _in_rows(einsum(spec, _in_rows(a.astype(dtype)), _in_rows(b.astype(dtype)), dtype))
 
 
 # The backward products take rounded inputs too. JAX's own would be in float32, at half the speed or less.
-_rounded_product = jax.custom_vjp(_product, nondiff_argnums=(2,))
+_rounded_product = jax.custom_vjp(lambda a, b, dtype: _product(a, b, dtype), nondiff_argnums=(2,))
 
 
 def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
@@ -69,9 +69,10 @@ def _forward(a: Array, b: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, 
 
 def _backward(dtype: DTypeLike, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     (a, b), gradient = inputs, gradient.astype(dtype)
-    if a.shape[-1] <= gradient.shape[-1]:  # The narrower of the two is transposed.
-        return _product(gradient, b.mT, dtype), _product(a.mT, gradient, dtype)
-    return _product(gradient, b.mT, dtype), _product(gradient.mT, a, dtype).mT
+    for_a = _product(gradient, b, dtype, _BY_TRANSPOSE)  # The kernel can transpose its right side, but not its left.
+    if a.shape[-1] <= gradient.shape[-1]:  # So the narrower of these two is copied.
+        return for_a, _product(a.mT, gradient, dtype)
+    return for_a, _in_rows(_product(gradient.mT, a, dtype).mT)  # In columns, jax 0.10 would misread it after a `jit`.
 
 
 _rounded_product.defvjp(_forward, _backward)
