@@ -1,10 +1,9 @@
 """Our speed beside PyTorch programs that do the originals' work, on the same hardware and in one run.
 
-python benchmarks/speed.py WIZARD_DIALOGUES.json [BABI_FOLDER]
-
-It runs on a GPU if JAX has one; PyTorch must then have it too. Each job gets a process of its own.
+It runs on a GPU if JAX has one; PyTorch must then have it too. The two sides take turns, each in a process of its own.
 """
 
+import argparse
 import importlib.metadata
 import json
 import os
@@ -13,20 +12,22 @@ import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kgc_jax.cli import process
+from kgc_jax.cli.flags import positive
 from kgc_jax.config.files import load_config
 from kgc_jax.config.keys import override
 
 WIZARD_TRAINING_TURNS = 83_247
 KINDS = ("frozen", "tuned", "dual")
 
-_DETAILS = """{turns} turns in {dtype}. Compilation took {compilation:.0f} s.
+_DETAILS = """{turns} turns in {dtype}. Compilation took {compilation:.0f} s in the first round.
 Fine-tuning peaked at {memory:.1f} GB, and {padding:.1%} of its encoder's positions were padding.
 The frozen encoder reached {encoder:.0f} GFLOP/s on real tokens, and one large product {peak:.0f}.
 At this rate the paper's training takes {hours:.1f} hours."""
@@ -42,7 +43,7 @@ def timed(job: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def dukenet(file: str) -> Figures:
+def dukenet(file: str, count: str) -> Figures:
     """Seconds per turn. An epoch that fills the encoder's cache is timed with it, and compilation apart."""
     import jax
     import numpy as np
@@ -54,8 +55,7 @@ def dukenet(file: str) -> Figures:
     from kgc_jax.training.phases import Phase
     from kgc_jax.training.state import State
 
-    config, dialogues, compiling = load_config("dukenet"), read_dialogues(Path(file)), [0.0]
-    jax.config.update("jax_enable_compilation_cache", False)
+    config, dialogues, compiling = load_config("dukenet"), read_dialogues(Path(file))[: int(count)], [0.0]
     jax.monitoring.register_event_duration_secs_listener(
         lambda event, duration_secs, **_: compiling.append(duration_secs * event.endswith("backend_compile_duration"))
     )
@@ -104,7 +104,7 @@ def sentnet(folder: str) -> Figures:
     def epoch(number: int) -> object:
         return [state.advance(phase, batch(), 0) for batch in training.epoch(phase, {}, phase.rng(0, number))]
 
-    return {"epoch": statistics.fmean([timed(partial(epoch, number)) for number in range(1, 6)][1:])}
+    return {"SEntNet epoch": statistics.fmean([timed(partial(epoch, number)) for number in range(1, 6)][1:])}
 
 
 def pytorch(job: str, argument: str) -> Figures:
@@ -116,37 +116,60 @@ def pytorch(job: str, argument: str) -> Figures:
     torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")
     if job == "sentnet":
         config = override(load_config("sentnet"), {"data.path": argument})
-        return {"epoch": sentnet.seconds_per_epoch(read_selection_data(config.data))}
+        return {"SEntNet epoch": sentnet.seconds_per_epoch(read_selection_data(config.data))}
     return dukenet.seconds_per_turn(load_config("dukenet").model.encoder, autocast=argument == "autocast")
 
 
-def apart(*arguments: str) -> Figures:
-    command = [sys.executable, "-m", "benchmarks.speed", "--job", *arguments]
-    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]).splitlines()[-1])
+def apart(cache: str, *arguments: object) -> Figures:
+    command = [sys.executable, "-m", "benchmarks.speed", "--job", *map(str, arguments)]
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1], env=environment).splitlines()[-1])
 
 
-def main(file: Path, babi: Path | None = None) -> None:
-    from tabulate import tabulate
-
-    ours, theirs, rounded = apart("dukenet", str(file)), *(apart("pytorch", "dukenet", own) for own in ("", "autocast"))
+def one_round(flags: argparse.Namespace, run: Callable[..., Figures]) -> tuple[Figures, Figures, Figures]:
+    """Ours, PyTorch's, and PyTorch's with autocast."""
+    ours = run("dukenet", flags.dialogues.resolve(), flags.count)
+    theirs, rounded = (run("pytorch", "dukenet", mode) for mode in ("", "autocast"))
     for figures in (ours, theirs, rounded):
         figures["schedule"] = 5 * sum(figures[kind] for kind in KINDS)
-    rows: list[Any] = [[job, ours[job], theirs[job], rounded.get(job)] for job in (*KINDS, "schedule", "evaluation")]
-    if babi:
-        rows.append(
-            [
-                "SEntNet epoch",
-                apart("sentnet", str(babi))["epoch"],
-                apart("pytorch", "sentnet", str(babi))["epoch"],
-                None,
-            ]
-        )
-    rows = [[job, own, plain, plain / own, other, other and other / own] for job, own, plain, other in rows]
+    if flags.babi:
+        ours |= run("sentnet", flags.babi.resolve())
+        theirs |= run("pytorch", "sentnet", flags.babi.resolve())
+    return ours, theirs, rounded
+
+
+def row(job: str, ours: Sequence[Figures], *others: Sequence[Figures]) -> list[object]:
+    """Medians over the rounds, and the range of each ratio."""
+    cells: list[object] = [job, statistics.median(own[job] for own in ours)]
+    for theirs in (side for side in others if job in side[0]):
+        ratios = [other[job] / own[job] for own, other in zip(ours, theirs, strict=True)]
+        cells.append(statistics.median(other[job] for other in theirs))
+        cells.append(f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})")
+    return cells
+
+
+def main() -> None:
+    from tabulate import tabulate
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dialogues", type=Path, help="a file of dialogues with real pools")
+    parser.add_argument("babi", type=Path, nargs="?", help="dialog bAbI's folder, for SEntNet's row")
+    parser.add_argument(
+        "--count", type=positive, default=5, help="dialogues to use; a GPU needs 30 to fill its batches"
+    )
+    parser.add_argument("--rounds", type=positive, default=3)
+    flags = parser.parse_args()
+    with tempfile.TemporaryDirectory() as cache:
+        ours, *others = zip(*(one_round(flags, partial(apart, cache)) for _ in range(flags.rounds)), strict=True)
+
+    rows = [row(job, ours, *others) for job in (*KINDS, "schedule", "evaluation", "SEntNet epoch") if job in ours[0]]
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in ("jax", "torch", "transformers"))
     header = ["seconds a turn", "ours", "PyTorch", "ratio", "with autocast", "ratio"]
-    print(f"{ours['device']}, {platform.machine()} with {os.cpu_count()} cores; {versions}")
+    details = ours[0] | {name: statistics.median(own[name] for own in ours) for name in ("schedule", "encoder", "peak")}
+    details["memory"] = max(own["memory"] for own in ours)
+    print(f"{details['device']}, {platform.machine()} with {os.cpu_count()} cores; {versions}")
     print(tabulate(rows, header, "pipe", floatfmt=".3g"))
-    print(_DETAILS.format(hours=ours["schedule"] * WIZARD_TRAINING_TURNS / 3600, **ours))
+    print(_DETAILS.format(hours=details["schedule"] * WIZARD_TRAINING_TURNS / 3600, **details))
 
 
 if __name__ == "__main__":
@@ -155,7 +178,5 @@ if __name__ == "__main__":
         case ["--job", name, *arguments]:
             jobs: dict[str, Callable[..., Figures]] = {"dukenet": dukenet, "sentnet": sentnet, "pytorch": pytorch}
             print(json.dumps(jobs[name](*arguments)))
-        case [_] | [_, _]:
-            main(*(Path(argument).resolve() for argument in sys.argv[1:]))
         case _:
-            sys.exit(__doc__)
+            main()

@@ -28,7 +28,7 @@ def test_the_cache_holds_what_each_text_gives_alone(task, weights, params, dialo
     cache = task.predictor.encoder(params, table.texts, rows, rows[::2])
     encode = jax.jit(lambda texts: task.model.apply({"params": weights}, texts, method=DukeNet.encode))
     for row in rows:
-        states, pooled = encode(pack(table.texts, [[row]], 1)[0])
+        states, pooled = encode(pack(table.texts, [[row]], 1, 64)[0])
         np.testing.assert_allclose(cache.pooled[row], pooled[0], atol=1e-5)
         if row % 2 == 0:
             memory, length = cache.memory(rows[[row]], 50), table.texts.lengths[row]
@@ -132,7 +132,7 @@ def test_a_recurrence_has_the_gradients_of_a_plain_loop():
 
 
 def test_bert_in_bfloat16_has_much_the_same_gradients(task, weights, dialogues):
-    texts = pack(task.table(dialogues).texts, [[0, 1], [2, 3]], 2)[0]
+    texts = pack(task.table(dialogues).texts, [[0, 1], [2, 3]], 2, 128)[0]
 
     def gradients(dtype):
         bert = Bert(task.model.bert, 0.0, dtype)

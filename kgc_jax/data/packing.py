@@ -12,7 +12,6 @@ from kgc_jax.data.tokenizer import Texts
 AnyArray: TypeAlias = Any
 """A field of a batch: a NumPy array while the host builds it, and a JAX array inside a step."""
 
-STRIP_WIDTH = 128
 TEXTS_PER_STRIP = 16
 
 
@@ -33,9 +32,13 @@ def round_up(count: float, smallest_step: int = 1, steps_per_doubling: int = 1) 
     return max(-(-int(count) // step), 1) * step
 
 
-def plan_strips(texts: Texts, rows: Indices, width: int = STRIP_WIDTH) -> list[list[int]]:
+def strip_width(texts: Texts, sentence_length: int) -> int:
+    """Narrow strips waste less attention. Many sentences are cut to the same length, so a multiple of it packs well."""
+    return -(-texts.ids.shape[1] // sentence_length) * sentence_length
+
+
+def plan_strips(texts: Texts, rows: Indices, width: int) -> list[list[int]]:
     """Share out the rows among strips, always adding the longest text that still fits."""
-    width = max(width, texts.ids.shape[1])
     waiting: list[list[int]] = [[] for _ in range(texts.ids.shape[1] + 1)]
     for row, length in zip(rows.tolist(), texts.lengths[rows].tolist(), strict=True):
         waiting[length].append(row)
@@ -51,9 +54,8 @@ def plan_strips(texts: Texts, rows: Indices, width: int = STRIP_WIDTH) -> list[l
     return strips
 
 
-def pack(texts: Texts, strips: Sequence[list[int]], count: int, width: int = STRIP_WIDTH) -> tuple[Packed, Indices]:
+def pack(texts: Texts, strips: Sequence[list[int]], count: int, width: int) -> tuple[Packed, Indices]:
     """`count` strips, the last of them empty if need be, and the row in each slot (or NONE)."""
-    width = max(width, texts.ids.shape[1])
     rows = pad_rows(strips, count, TEXTS_PER_STRIP)
     lengths = np.where(rows == NONE, 0, texts.lengths[rows])
     starts = (np.cumsum(lengths, axis=1) - lengths + width * np.arange(count)[:, None]).ravel()

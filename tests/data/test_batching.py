@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgc_jax.data.dialogue import Dialogue, Passage, Turn
-from kgc_jax.data.packing import STRIP_WIDTH, fill_bins, pack, plan_strips, round_up
+from kgc_jax.data.packing import fill_bins, pack, plan_strips, round_up, strip_width
 from kgc_jax.data.sampling import sample_pools, shuffle_turns
 from kgc_jax.data.table import NONE, build_table
 from kgc_jax.data.tokenizer import Texts
@@ -66,11 +66,12 @@ def test_an_epoch_has_each_turn_with_something_to_learn_once(task, dialogues, ke
     assert (np.count_nonzero(np.diff(table.dialogue[order])) == 3) == keep_dialogues
 
 
-@given(st.lists(st.integers(2, 50), min_size=1, max_size=80))
-def test_packing_holds_each_text_once_and_whole(lengths):
+@given(st.lists(st.integers(2, 50), min_size=1, max_size=80), st.integers(2, 50))
+def test_packing_holds_each_text_once_and_whole(lengths, sentence_length):
     texts = random_texts(lengths)
-    strips = plan_strips(texts, np.arange(len(lengths)))
-    packed, rows = pack(texts, strips, len(strips) + 1)
+    width = strip_width(texts, sentence_length)
+    strips = plan_strips(texts, np.arange(len(lengths)), width)
+    packed, rows = pack(texts, strips, len(strips) + 1, width)
     assert sorted(rows[rows != NONE]) == list(range(len(lengths)))
     assert (packed.segments != NONE).sum() == sum(lengths)
     for slot in np.flatnonzero(rows != NONE):
@@ -81,7 +82,9 @@ def test_packing_holds_each_text_once_and_whole(lengths):
 
 def test_packing_leaves_little_padding():
     lengths = np.random.default_rng(0).normal(28, 10, 2000).clip(4, 34).astype(int)
-    assert lengths.sum() > 0.93 * STRIP_WIDTH * len(plan_strips(random_texts(lengths), np.arange(2000)))
+    texts = random_texts(lengths)
+    width = strip_width(texts, 34)
+    assert lengths.sum() > 0.9 * width * len(plan_strips(texts, np.arange(2000), width))
 
 
 @given(st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=6), min_size=1), st.integers(1, 7), st.integers(9, 40))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgc_jax.config.generation import GenerationConfig
-from kgc_jax.data.packing import Packed, cut, fill, fill_bins, pack, pad_rows, plan_strips, round_up
+from kgc_jax.data.packing import Packed, cut, fill, fill_bins, pack, pad_rows, plan_strips, round_up, strip_width
 from kgc_jax.data.sampling import dialogue_starts, sample_pools, shuffle_turns
 from kgc_jax.data.table import NONE, Indices, TurnTable
 from kgc_jax.models.generation.generator import Generator
@@ -51,6 +51,7 @@ class Epoch:
         turns = shuffle_turns(table, training_turns(table, reads), rng, keep_dialogues=tuned or reads.whole_dialogues)
         self._salt = rng.integers(2**32, dtype=np.uint32)
         self._width = max(map(self.view.width, turns))
+        self._strip_width = strip_width(table.texts, config.data.knowledge_length)
 
         self.batches, usual = cut(turns, phase.batch_size), phase.batch_size
         if reads.whole_dialogues:
@@ -86,8 +87,7 @@ class Epoch:
         def packed(parts: list[tuple[list[list[int]], Batch]]) -> UnencodedBatch:
             needed = max(len(plan) for plan, _ in parts)
             count = next((count for count in strip_counts if count >= needed), round_up(needed))
-            own = devices.own(parts)
-            return devices.shard([_pointing_at(*pack(self._table.texts, plan, count), part) for plan, part in own])
+            return devices.shard([self._packed(plan, count, part) for plan, part in devices.own(parts)])
 
         parts = [own for slots in self._bins(batch) for own in fitted(slots)]
         return [packed(own) for own in devices.in_rounds(parts, lambda: self._planned(batch, batch[:0]))]
@@ -95,7 +95,7 @@ class Epoch:
     def example(self) -> UnencodedBatch:
         """The first turn, on the host."""
         plan, part = self._planned(self.batches[0], np.array([0]))
-        return _pointing_at(*pack(self._table.texts, plan, max(len(plan), 1)), part)
+        return self._packed(plan, max(len(plan), 1), part)
 
     def strip_counts(self) -> list[int]:
         """A few sizes, each of which this epoch uses. Later epochs make do with them, and so compile nothing.
@@ -121,7 +121,10 @@ class Epoch:
     def _planned(self, batch: Indices, slots: Indices) -> tuple[list[list[int]], Batch]:
         part = self._micro_batch(batch, slots)
         used = np.concatenate([[NONE], *(own.rows.ravel() for own in rows_in(part))])
-        return plan_strips(self._table.texts, np.setdiff1d(used, [NONE])), part
+        return plan_strips(self._table.texts, np.setdiff1d(used, [NONE]), self._strip_width), part
+
+    def _packed(self, plan: list[list[int]], count: int, part: Batch) -> UnencodedBatch:
+        return _pointing_at(*pack(self._table.texts, plan, count, self._strip_width), part)
 
     def _micro_batch(self, batch: Indices, slots: Indices) -> Batch:
         table, reads, special = self._table, self._model.reads, self._model.special

@@ -11,6 +11,7 @@ from kgc_jax.data.packing import (
     pad_rows,
     plan_strips,
     round_up,
+    strip_width,
     token_places,
 )
 from kgc_jax.data.table import NONE, Indices
@@ -68,11 +69,9 @@ class FrozenEncoder:
         return Encodings(pooled, starts, lengths, states, np.concatenate(ids))
 
     def _shape(self, texts: Texts, rows: int) -> tuple[int, int]:
-        """The strips' width, and how many go together. Narrow ones waste less attention, and many sentences are cut
-        to the same length, so a multiple of it packs well. Other rows of the same number compile nothing new."""
-        longest = texts.ids.shape[1]
+        """The strips' width, and how many go together. Other rows of the same number compile nothing new."""
         if not self._most_tokens:
-            return longest, 1
-        width = -(-longest // self._sentence_length) * self._sentence_length
+            return texts.ids.shape[1], 1
+        width = strip_width(texts, self._sentence_length)
         tokens = min(rows, len(texts.lengths)) * texts.lengths.mean() / devices.count()
         return width, min(-(-self._most_tokens // width), round_up(np.ceil(tokens / width), steps_per_doubling=2))

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from kgc_jax.config.selection import EntityNetworkConfig, MleConfig, SelectionConfig
@@ -50,7 +49,7 @@ class NetworkTask:
     @functools.cached_property
     def model(self) -> Network:
         """As it trains."""
-        large = optax.tree.size(self.param_shapes) >= _LARGE_NETWORK
+        large = sum(leaf.size for leaf in jax.tree.leaves(self.param_shapes)) >= _LARGE_NETWORK
         return self.reader.network(self.config, devices.compute_dtype(self.config.dtype, large))
 
     @functools.cached_property
