@@ -57,6 +57,10 @@ class Jobs:
         self._add("import", shlex.join(["import", *weights, "--workdir=out"]))
         for name, flags in {"compare": "", "report": "--out=out/report.html", "rate draw": "--out=out"}.items():
             self._add(name, f"{name} runs/bm25 runs/cosine {flags}", "bm25", "cosine")
+        self.by_name["rate tally"] = self._tally
+        self._add(
+            "study", "study embeddings --variants=task5 --seeds=1 --out=out " + shlex.join(self._flags("sentnet"))
+        )
 
     def _add(self, name: str, command: str, *models: str) -> None:
         def job() -> Cost:
@@ -67,14 +71,22 @@ class Jobs:
 
         self.by_name[name] = job
 
+    def _tally(self) -> Cost:
+        self.by_name["rate draw"]()
+        sheets = list(self._folder.glob("out/sheets/*.csv"))
+        for sheet in sheets:
+            sheet.write_bytes(sheet.read_bytes().replace(b'"","",""', b"A,B,tie"))
+        return self._run(["rate", "tally", "out/key.json", *map(str, sheets)])
+
     def _train_once(self, name: str) -> Cost:
-        selects = name in _SELECTORS
-        choice = name if selects else f"{name}{',' if ':' in name else ':'}small"
+        choice = name if name in _SELECTORS else f"{name}{',' if ':' in name else ':'}small"
+        return self._run(["train", f"--config={choice}", f"--workdir=runs/{name}", *self._flags(choice)])
+
+    def _flags(self, choice: str) -> list[str]:
         known = flatten(load_config(choice))
         wanted = {key: min(value, known.get(key, 0)) for key, value in _ONE_EPOCH.items()} | {"dual.epochs": 0}
-        wanted |= {"data.path": "selection" if selects else "dialogues", **self._settings}
-        flags = [f"--config.{key}={value}" for key, value in wanted.items() if key in known]
-        return self._run(["train", f"--config={choice}", f"--workdir=runs/{name}", *flags])
+        wanted |= {"data.path": "selection" if choice in _SELECTORS else "dialogues", **self._settings}
+        return [f"--config.{key}={value}" for key, value in wanted.items() if key in known]
 
     def _run(self, arguments: Sequence[str]) -> Cost:
         """Nothing is cached when it starts."""

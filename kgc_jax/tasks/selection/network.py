@@ -160,11 +160,12 @@ class NetworkTraining:
         size = min(-(-min(phase.batch_size, len(table.labels)) // count), self._task.micro_batch_size(shape))
         total = sum((table.labels[dialogue] != NONE).sum() for dialogue in batch)
         rounds = devices.in_rounds(cut(batch, size), lambda: batch[:0])
-        inputs = table.inputs([fill(group, size, batch[0]) for groups in rounds for group in groups], shape)
+        filled = functools.partial(fill, size=size, spare=batch[0])
+        inputs = table.inputs([filled(group) for groups in rounds for group in groups], shape)
 
         def micro_batch(group: Indices) -> Labelled:
             labels = pad_rows((table.labels[dialogue] for dialogue in group), size, shape[0])
-            return Labelled(inputs(fill(group, size, batch[0])), labels, total)
+            return Labelled(inputs(filled(group)), labels, total)
 
         return [devices.shard([micro_batch(group) for group in devices.own(groups)]) for groups in rounds]
 
