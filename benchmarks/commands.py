@@ -58,9 +58,8 @@ class Jobs:
         for name, flags in {"compare": "", "report": "--out=out/report.html", "rate draw": "--out=out"}.items():
             self._add(name, f"{name} runs/bm25 runs/cosine {flags}", "bm25", "cosine")
         self.by_name["rate tally"] = self._tally
-        self._add(
-            "study", "study embeddings --variants=task5 --seeds=1 --out=out " + shlex.join(self._flags("sentnet"))
-        )
+        study = "study embeddings --variants=task5 --config.data.conversion=default --seeds=1 --out=out"
+        self._add("study embeddings", f"{study} {shlex.join(self._flags('sentnet'))}")
 
     def _add(self, name: str, command: str, *models: str) -> None:
         def job() -> Cost:
